@@ -1,0 +1,85 @@
+// The model, as the harness sees it. Each runtime implements this.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace tmbench {
+
+template <typename T>
+struct Span {
+  T* data;
+  size_t size;
+  T* begin() const { return data; }
+  T* end() const { return data + size; }
+};
+
+struct Event {
+  const char* tag;
+  uint64_t ticks;
+};
+
+// A row of the Allocations table.
+struct Allocation {
+  const char* name;
+  size_t used;
+  size_t requested;
+  size_t count;
+};
+
+struct Memory {
+  size_t configured;
+  size_t non_persistent;
+  size_t persistent;
+  size_t required;  // the smallest arena that works
+  Span<const Allocation> allocations;
+};
+
+enum class Outcome {
+  kDone,
+  kNeedsMoreData,  // a streaming model wants the next sample
+  kBadInput,       // such as an index out of range; the runtime has printed why
+  kFailed,         // the runtime has printed why
+};
+
+namespace runtime {
+
+size_t configured_arena();
+
+// Called once. On false, the runtime has printed why.
+bool set_up();
+// Back to the state that set_up() left.
+bool reset();
+
+Span<uint8_t> input(size_t index);
+Span<const uint8_t> output(size_t index);
+
+// One inference as a product would run it.
+Outcome invoke();
+// One inference that fills layer_events() and decompression_events() afresh.
+Outcome invoke_profiled();
+
+Span<const Event> setup_events();
+// One per operator of the main subgraph, a called subgraph's ticks included. Empty if unknown.
+Span<const Event> layer_events();
+// Ticks that the layers' events also hold.
+Span<const Event> decompression_events();
+
+// Called once, after the last inference, so it may use the arena for its search.
+Memory memory();
+
+}  // namespace runtime
+
+// What the harness offers a runtime.
+
+// Adds the ticks since the previous call to the account named then, and from now on counts for
+// `account`, or for nobody if it is null. The cost of the call itself is left out.
+void charge(uint64_t* account);
+
+// Logs a tensor of the main subgraph, for the check of every layer. Call it charging nobody.
+void trace_tensor(uint32_t tensor, const void* data, size_t size);
+
+void print(const char* text);
+void print_number(uint64_t value);
+
+}  // namespace tmbench

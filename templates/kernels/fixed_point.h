@@ -1,0 +1,45 @@
+// Integer arithmetic that kernels share. The roundings are those that TFLM's results depend on.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TMBENCH_INLINE inline __attribute__((always_inline))
+// A kernel is a function of its own, so that layers with equal parameters share its code.
+#define TMBENCH_KERNEL __attribute__((noinline))
+
+namespace tmbench {
+
+template <typename T>
+TMBENCH_INLINE T clamp(T value, T low, T high) {
+  return value < low ? low : value > high ? high : value;
+}
+
+// Sums and products that wrap on overflow, as the hardware does, without undefined behaviour.
+TMBENCH_INLINE int32_t wrapping_add(int32_t a, int32_t b) {
+  return static_cast<int32_t>(static_cast<uint32_t>(a) + static_cast<uint32_t>(b));
+}
+
+TMBENCH_INLINE int32_t wrapping_shift_left(int32_t value, int bits) {
+  return static_cast<int32_t>(static_cast<uint32_t>(value) << bits);
+}
+
+// a * b / 2^31, halves rounded up. They must not both be INT32_MIN.
+TMBENCH_INLINE int32_t multiply_q31(int32_t a, int32_t b) {
+  return static_cast<int32_t>((static_cast<int64_t>(a) * b + (1 << 30)) >> 31);
+}
+
+// value / 2^bits, halves rounded away from zero, for 0 to 31 bits.
+TMBENCH_INLINE int32_t shift_right_rounded(int32_t value, int bits) {
+  if (bits == 0) return value;
+  const int32_t doubled = wrapping_add(value, value >> 31) >> (bits - 1);
+  return (doubled >> 1) + (doubled & 1);
+}
+
+// value * multiplier * 2^(shift - 31), rounded twice.
+TMBENCH_INLINE int32_t rescale(int32_t value, int32_t multiplier, int shift) {
+  if (shift > 0) return multiply_q31(wrapping_shift_left(value, shift), multiplier);
+  return shift_right_rounded(multiply_q31(value, multiplier), -shift);
+}
+
+}  // namespace tmbench

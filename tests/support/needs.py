@@ -1,0 +1,40 @@
+"""What a test needs from the machine. Without it the test is skipped, or in CI fails."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+
+
+def tools(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            missing(program)
+
+
+def wheel():
+    import importlib.util
+
+    if not importlib.util.find_spec("tflite_micro"):
+        missing("the tflite-micro wheel")
+
+
+def shared(path=""):
+    if not SHARED.is_dir():
+        missing("../shared")
+    return SHARED / path
+
+
+def manifest():
+    """By file name under models/. Empty without ../shared, so that tests can still be collected."""
+    path = SHARED / "models/manifest.json"
+    return {row["file"]: row for row in json.loads(path.read_text())} if path.exists() else {}

@@ -1,0 +1,159 @@
+"""What an operator's lowering function is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tmbench.model.graph import Array, Tensor
+
+Simd = Literal["portable", "dsp", "helium"]
+
+# Every buffer and constant starts at a multiple of this, and owns its bytes up to the next one.
+ALIGNMENT = 8
+
+_DECODE_BLOCK_BYTES = 4096
+_MOST_DECODE_BLOCKS = 32
+
+
+class Obstacle(Exception):
+    """Why an operator cannot be built, and what the user can do about it."""
+
+    def __init__(self, reason: str, remedy: str = "The file is damaged: convert the model again."):
+        super().__init__(reason)
+        self.reason = reason
+        self.remedy = remedy
+
+
+def require(condition: object, reason: str) -> None:
+    """Refuse an operator that contradicts itself: a kernel trusts every shape that it is given."""
+    if not condition:
+        raise Obstacle(reason)
+
+
+@dataclass(frozen=True, eq=False)
+class Scratch:
+    """Arena memory for one operator. Its content is undefined when the operator starts."""
+
+    count: int
+    type: str = "int8"
+
+
+@dataclass(frozen=True)
+class View:
+    """A pointer `start` elements into a tensor or scratch buffer, as another type if given."""
+
+    of: Tensor | Scratch
+    start: int = 0
+    type: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A constant's elements in the order that a kernel wants; -1 in `order` stands for a zero.
+
+    Unlike a rearranged array, this can stay compressed in flash.
+    """
+
+    tensor: Tensor
+    order: Array  # flat indices into the tensor
+
+
+@dataclass(frozen=True)
+class CType:
+    """An element type, such as "int8", as a compile-time parameter."""
+
+    name: str
+
+
+# Tensors, views and scratch arrive as typed pointers, arrays as const pointers, None as nullptr.
+Argument = Tensor | View | Scratch | Packed | Array | bool | int | float | None
+Parameter = CType | bool | int | float | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    """`kernel<P>(arguments...)`, where the struct P has a constexpr member for each parameter.
+
+    Calls with equal parameters share their code. Without parameters it is `kernel(arguments...)`.
+    """
+
+    header: str  # in templates/kernels/
+    kernel: str  # in namespace tmbench
+    parameters: Mapping[str, Parameter]
+    arguments: tuple[Argument, ...]
+    can_fail: bool = False  # returns false, having touched nothing out of bounds, on a bad index
+
+
+@dataclass(frozen=True)
+class Lowered:
+    calls: tuple[Call, ...] = ()
+    kernel: str = "portable"  # for the report
+    # The first output may share memory with each of these inputs if it starts at least that many
+    # bytes before it. 0 allows work in place.
+    leads: Mapping[Tensor, int] = field(default_factory=dict)
+    alias: Tensor | None = None  # the only output is this input's bytes, so nothing runs
+    values: tuple[Array, ...] | None = None  # the outputs, known at build time
+
+
+@dataclass(frozen=True)
+class Node:
+    """An operator with its tensors. One that an earlier operator folded is a constant here."""
+
+    name: str
+    options: Mapping[str, Any]
+    inputs: tuple[Tensor | None, ...]
+    outputs: tuple[Tensor, ...]
+    intermediates: tuple[Tensor, ...] = ()
+    custom: bool = False
+    simd: Simd = "portable"
+    core: str = ""  # the architecture's short name, such as "armv6-m", for choosing a loop shape
+
+    def optional(self, position: int) -> Tensor | None:
+        return self.inputs[position] if position < len(self.inputs) else None
+
+    def input(self, position: int) -> Tensor:
+        tensor = self.optional(position)
+        if tensor is None:
+            raise Obstacle(f"input {position} is missing")
+        return tensor
+
+    def constant(self, position: int) -> Array:
+        """An input that decides a shape or a layout, and so must be known at build time."""
+        tensor = self.input(position)
+        if tensor.data is None:
+            raise Obstacle(
+                f"input {position} ({tensor.name!r}) is computed at run time, "
+                "so a shape is not known when building",
+                "Convert the model with static shapes and a fixed batch size.",
+            )
+        return tensor.values
+
+    @property
+    def output(self) -> Tensor:
+        require(len(self.outputs) == 1, f"it has {len(self.outputs)} outputs instead of 1")
+        return self.outputs[0]
+
+
+@dataclass(frozen=True)
+class Op:
+    """A row of the table of operators."""
+
+    lower: Callable[[Node], Lowered]
+    types: tuple[str, ...]  # that the main input may have
+    main: int = 0  # the position of that input
+    note: str = ""  # for the docs
+
+
+def channel_blocks(weights: Tensor, multiple: int = 1) -> list[range]:
+    """The output channels (the weights' first axis) that each call should compute.
+
+    Compressed weights are decoded for one call at a time, so they are split to need little RAM.
+    Every block but the last has a `multiple` of channels.
+    """
+    channels = weights.shape[0]
+    if weights.lookup is None:
+        return [range(channels)]
+    by_size = _DECODE_BLOCK_BYTES * channels // max(weights.nbytes, 1)
+    step = max(by_size, -(-channels // _MOST_DECODE_BLOCKS), multiple)
+    step -= step % multiple
+    return [range(first, min(first + step, channels)) for first in range(0, channels, step)]

@@ -1,0 +1,16 @@
+"""The table of operators: the `OPS` of every family in this folder."""
+
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from functools import cache
+
+from tmbench.compiler.lowering import Op
+
+
+@cache
+def table() -> Mapping[str, Op]:
+    families = (
+        importlib.import_module(m.name) for m in pkgutil.iter_modules(__path__, f"{__name__}.")
+    )
+    return {name: op for family in families for name, op in family.OPS.items()}

@@ -1,0 +1,84 @@
+"""Scales as the fixed-point multipliers and clamps that kernels use."""
+
+import math
+
+import numpy as np
+
+from tmbench.compiler.lowering import Obstacle, require
+from tmbench.model.graph import Array, Tensor
+
+_ACTIVATION_BOUNDS = {
+    "NONE": (-math.inf, math.inf),
+    "RELU": (0.0, math.inf),
+    "RELU6": (0.0, 6.0),
+    "RELU_N1_TO_1": (-1.0, 1.0),
+}
+
+
+def scales(tensor: Tensor) -> Array:
+    """As float32, the precision in which TFLM holds them."""
+    if tensor.quantization is None or not tensor.quantization.scales:
+        raise Obstacle(f"{tensor.name!r} is {tensor.type} but has no scale")
+    values = np.array(tensor.quantization.scales, np.float32)
+    require(np.all(np.isfinite(values) & (values >= 0)), f"{tensor.name!r} has an invalid scale")
+    return values
+
+
+def scale(tensor: Tensor) -> np.float32:
+    """Arithmetic on this stays in single precision; `float()` widens it, where TFLM does."""
+    value = np.float32(scales(tensor)[0])
+    require(value > 0, f"{tensor.name!r} has a scale of 0")
+    return value
+
+
+def zero_point(tensor: Tensor) -> int:
+    if tensor.quantization is None or not tensor.quantization.zero_points:
+        return 0
+    value = tensor.quantization.zero_points[0]
+    low, high = limits(tensor)
+    require(low <= value <= high, f"{tensor.name!r} has a zero point outside {tensor.type}")
+    return value
+
+
+def limits(tensor: Tensor) -> tuple[int, int]:
+    bounds = np.iinfo(tensor.dtype)
+    return int(bounds.min), int(bounds.max)
+
+
+def round_half_away(values: Array | np.floating | float) -> Array:
+    """As C's round(); numpy's rounds halves to even."""
+    whole = np.trunc(values)
+    return np.asarray(whole + np.trunc(2 * (values - whole)))
+
+
+def multiplier(real: float) -> tuple[int, int]:
+    """`real` as (m, shift) with real = m * 2**(shift - 31), and m in [2**30, 2**31) or 0."""
+    require(math.isfinite(real), "its scales give an infinite multiplier")
+    fraction, shift = math.frexp(real)
+    fixed = int(round_half_away(fraction * 2**31))
+    if fixed == 2**31:
+        fixed, shift = 2**30, shift + 1
+    require(shift <= 30, "its scales are too far apart")
+    return (fixed, shift) if shift >= -31 else (0, 0)
+
+
+def activation_bounds(activation: str) -> tuple[float, float]:
+    if activation not in _ACTIVATION_BOUNDS:
+        raise Obstacle(
+            f"its fused activation is {activation}, which TFLM does not apply",
+            "Make the activation an operator of its own.",
+        )
+    return _ACTIVATION_BOUNDS[activation]
+
+
+def activation_range(activation: str, output: Tensor) -> tuple[int, int]:
+    """The clamp that a fused activation puts on a quantised output."""
+    low, high = limits(output)
+
+    def quantize(bound: float) -> int:
+        with np.errstate(over="ignore"):
+            steps = np.clip(np.float32(bound) / scale(output), -(2.0**33), 2.0**33)
+        return min(max(zero_point(output) + int(round_half_away(steps)), low), high)
+
+    least, most = activation_bounds(activation)
+    return quantize(least), quantize(most)

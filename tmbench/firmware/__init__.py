@@ -1,0 +1,1 @@
+"""Builds firmware images, runs them and reads their logs."""

@@ -1,0 +1,1 @@
+"""Reports. Each is a function of results alone."""
