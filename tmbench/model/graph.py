@@ -51,6 +51,8 @@ class Tensor:
     is_variable: bool = False
     shape_signature: tuple[int, ...] | None = None
     lookup: LookupTable | None = None  # set by `compression.expand`, beside the decoded data
+    # Why `data` or `shape` cannot be taken at face value: "is sparse". `expand` refuses these.
+    unsupported: str | None = None
 
     @property
     def size(self) -> int:

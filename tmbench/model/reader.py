@@ -1,0 +1,277 @@
+"""From a .tflite file to a Graph in which every index is in range and every size is bounded."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tmbench.errors import InputError
+from tmbench.model import limits, schema
+from tmbench.model.flatbuffer import Damage, Flatbuffer, Table
+from tmbench.model.graph import (
+    ABSENT,
+    Graph,
+    Model,
+    Operator,
+    Quantization,
+    Signature,
+    Subgraph,
+    Tensor,
+)
+from tmbench.model.impostors import identify
+from tmbench.model.schema import (
+    BUFFER,
+    METADATA,
+    MODEL,
+    OPCODE,
+    OPERATOR,
+    QUANTIZATION,
+    SIGNATURE,
+    SUBGRAPH,
+    TENSOR,
+    TENSOR_MAP,
+)
+
+COMPRESSION_METADATA = "COMPRESSION_METADATA"
+OFFLINE_PLAN = "OfflineMemoryAllocation"
+
+_BLOCKWISE_DETAILS = (2, 3)
+
+
+def read_model(path: str | Path) -> Model:
+    file = Path(path)
+    try:
+        if file.is_dir():
+            saved = " (a TensorFlow SavedModel)" if (file / "saved_model.pb").exists() else ""
+            raise InputError(f"{path} is a folder{saved}, not a .tflite file.")
+        limits.check(file.stat().st_size, limits.FILE_BYTES, "bytes")
+        with file.open("rb") as stream:  # a pipe or a device has no size, and may have no end
+            content = stream.read(-1 if file.is_file() else limits.FILE_BYTES + 1)
+    except limits.OverLimit as excess:
+        raise InputError(f"{path} {excess}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
+    return parse_model(content, str(path))
+
+
+def parse_model(content: bytes, path: str = "model") -> Model:
+    if content[4:8] != schema.IDENTIFIER:
+        raise InputError(f"{path} {identify(content)}.")
+    try:
+        limits.check(len(content), limits.FILE_BYTES, "bytes")
+        return _Reader(content).model(path)
+    except limits.OverLimit as excess:
+        raise InputError(f"{path} {excess}.") from None
+    except Damage as damage:
+        raise InputError(f"{path} is damaged: {damage}. Copy or convert it again.") from None
+
+
+def _in_range(index: int, count: int, who: str, what: str) -> int:
+    if not 0 <= index < count:
+        raise Damage(f"{who} refers to {what} {index}, and there are {count}")
+    return index
+
+
+class _Reader:
+    def __init__(self, content: bytes):
+        self.source = Flatbuffer(content)
+        self.root = root = self.source.root()
+        version = root.number(MODEL.version, "I")
+        if version != schema.VERSION:
+            raise Damage(f"its schema version is {version}, and only {schema.VERSION} exists")
+        self.subgraph_tables = self._subgraph_tables()
+        self.external_buffers = False
+        self.constant_bytes = 0
+        self.buffers = tuple(self._buffer(table) for table in root.tables(MODEL.buffers))
+        self.opcodes = [_opcode(table) for table in root.tables(MODEL.opcodes)]
+        self.metadata = {
+            table.text(METADATA.name): self._data(table.number(METADATA.buffer, "I"), "metadata")
+            for table in root.tables(MODEL.metadata)
+        }
+
+    def model(self, path: str) -> Model:
+        subgraphs = tuple(self._subgraph(*pair) for pair in enumerate(self.subgraph_tables))
+        signatures = tuple(_signature(t, subgraphs) for t in self.root.tables(MODEL.signatures))
+        graph = Graph(subgraphs, self.metadata, signatures, self.root.text(MODEL.description))
+        return Model(path, self.source.content, graph, self.buffers, self.external_buffers)
+
+    def _subgraph_tables(self) -> list[Table]:
+        limits.check(self.root.length(MODEL.subgraphs), limits.SUBGRAPHS, "subgraphs")
+        tables = self.root.tables(MODEL.subgraphs)
+        if not tables:
+            raise Damage("it has no subgraph")
+        operators = sum(table.length(SUBGRAPH.operators) for table in tables)
+        limits.check(operators, limits.OPERATORS, "operators")
+        limits.check(sum(t.length(SUBGRAPH.tensors) for t in tables), limits.TENSORS, "tensors")
+        limits.check(self.root.length(MODEL.buffers), 2 * limits.TENSORS, "buffers")
+        return tables
+
+    def _buffer(self, table: Table) -> bytes:
+        return table.data(BUFFER.data) or self._outside(table, BUFFER.offset, BUFFER.size)
+
+    def _outside(self, table: Table, offset_slot: int, size_slot: int) -> bytes:
+        """Bytes that follow the flatbuffer in its file. An offset of 0 or 1 means none."""
+        offset, size = table.number(offset_slot, "Q"), table.number(size_slot, "Q")
+        if offset <= 1 or not size:
+            return b""
+        self.external_buffers = True
+        return self.source.take(offset, size)
+
+    def _data(self, index: int, who: str) -> bytes:
+        if index == 0 and not self.buffers:
+            return b""
+        return self.buffers[_in_range(index, len(self.buffers), who, "buffer")]
+
+    def _subgraph(self, number: int, table: Table) -> Subgraph:
+        where = f" of subgraph {number}" if number else ""
+        tensors = tuple(
+            self._tensor(tensor, f"tensor {index}{where}")
+            for index, tensor in enumerate(table.tables(SUBGRAPH.tensors))
+        )
+        operators = tuple(
+            self._operator(operator, len(tensors), f"operator {index}{where}")
+            for index, operator in enumerate(table.tables(SUBGRAPH.operators))
+        )
+        inputs, outputs = table.numbers(SUBGRAPH.inputs, "i"), table.numbers(SUBGRAPH.outputs, "i")
+        for index in inputs + outputs:
+            _in_range(index, len(tensors), f"subgraph {number}", "tensor")
+        return Subgraph(tensors, operators, inputs, outputs, table.text(SUBGRAPH.name))
+
+    def _tensor(self, table: Table, who: str) -> Tensor:
+        code = table.number(TENSOR.type, "b")
+        if code not in schema.TYPE_NAMES:
+            raise Damage(f"{who} has the unknown type {code}")
+        shape = table.numbers(TENSOR.shape, "i")
+        signature = table.numbers(TENSOR.shape_signature, "i")
+        limits.check(max(len(shape), len(signature)), limits.RANK, f"dimensions in {who}")
+        if min(shape, default=0) < -1:
+            raise Damage(f"{who} has the shape {list(shape)}")
+        is_variable = table.number(TENSOR.is_variable, "?", False)
+        data = self._data(table.number(TENSOR.buffer, "I"), who)
+        tensor = Tensor(
+            name=table.text(TENSOR.name),
+            type=schema.TYPE_NAMES[code].lower(),
+            shape=tuple(map(abs, shape)),
+            quantization=_quantization(table.table(TENSOR.quantization), who),
+            data=None if is_variable else data or None,  # TFLM ignores a variable's buffer
+            is_variable=is_variable,
+            shape_signature=signature or (shape if -1 in shape else None),
+            unsupported=_unsupported(table, shape),
+        )
+        # An empty tensor's other dimensions still drive loops.
+        extent = math.prod(filter(None, tensor.shape))
+        limits.check(max(tensor.nbytes, extent), limits.TENSOR_BYTES, f"bytes in {who}")
+        if tensor.data is None or tensor.unsupported:
+            return tensor
+        self.constant_bytes += tensor.nbytes
+        limits.check(self.constant_bytes, limits.CONSTANT_BYTES, "or more bytes of constants")
+        if len(data) < tensor.nbytes and COMPRESSION_METADATA not in self.metadata:
+            raise Damage(f"{who} needs {tensor.nbytes:,} bytes, and its buffer has {len(data):,}")
+        if len(data) > tensor.nbytes > 0:
+            return replace(tensor, data=data[: tensor.nbytes])
+        return tensor
+
+    def _operator(self, table: Table, tensor_count: int, who: str) -> Operator:
+        opcode = _in_range(table.number(OPERATOR.opcode, "I"), len(self.opcodes), who, "opcode")
+        name, custom, version = self.opcodes[opcode]
+        inputs, outputs = table.numbers(OPERATOR.inputs, "i"), table.numbers(OPERATOR.outputs, "i")
+        intermediates = table.numbers(OPERATOR.intermediates, "i")
+        for index in (*(i for i in inputs if i != ABSENT), *outputs, *intermediates):
+            _in_range(index, tensor_count, who, "tensor")
+
+        # Like TFLM, take a table of the wrong type for an absent one.
+        stored_type = schema.OPTIONS_NAMES.get(table.number(OPERATOR.options_type, "B"))
+        options_type = None if custom else schema.options_type_of(name) or stored_type
+        stored = table.table(OPERATOR.options) if stored_type == options_type else None
+        fields = schema.option_fields(options_type) if options_type else ()
+        options = {field.name: _option(stored, field, who) for field in fields}
+        for key, value in options.items():
+            if key.endswith("subgraph_index"):
+                _in_range(value, len(self.subgraph_tables), who, "subgraph")
+
+        custom_options = table.data(OPERATOR.custom_options) or self._outside(
+            table, OPERATOR.custom_offset, OPERATOR.custom_size
+        )
+        return Operator(
+            name,
+            inputs,
+            outputs,
+            options,
+            custom=custom,
+            custom_options=custom_options,
+            intermediates=intermediates,
+            version=version,
+            options_type=options_type,
+        )
+
+
+def _opcode(table: Table) -> tuple[str, bool, int]:
+    # Writers fill one field, the other or both, and the one left out reads as ADD.
+    code = max(table.number(OPCODE.deprecated_code, "b"), table.number(OPCODE.code, "i"))
+    name = schema.OPERATOR_NAMES.get(code, f"BUILTIN_{code}")
+    custom = name == "CUSTOM"
+    if custom:
+        name = table.text(OPCODE.custom_code) or name
+    return name, custom, table.number(OPCODE.version, "i", 1)
+
+
+def _option(table: Table | None, field: schema.Field, who: str) -> Any:
+    if table is None:
+        value = field.default
+    elif field.kind == "number":
+        value = table.number(field.slot, field.code, field.default)
+    elif field.kind == "vector":
+        value = table.numbers(field.slot, field.code)
+    else:
+        value = table.text(field.slot)
+    if field.enumeration is None:
+        return value
+    if value not in field.enumeration:
+        raise Damage(f"{who} has the unknown {field.name} {value}")
+    return field.enumeration[value]
+
+
+def _quantization(table: Table | None, who: str) -> Quantization | None:
+    if table is None:
+        return None
+    scales = table.numbers(QUANTIZATION.scales, "f")
+    zero_points = table.numbers(QUANTIZATION.zero_points, "q")
+    if not scales or not zero_points:  # TFLM needs both
+        return None
+    if len(zero_points) == 1:
+        zero_points *= len(scales)
+    if len(zero_points) != len(scales):
+        raise Damage(f"{who} has {len(scales)} scales and {len(zero_points)} zero points")
+    for scale in scales:
+        if not 0 <= scale < math.inf:
+            raise Damage(f"{who} has the scale {scale}")
+    return Quantization(scales, zero_points, table.number(QUANTIZATION.axis, "i"))
+
+
+def _unsupported(table: Table, shape: tuple[int, ...]) -> str | None:
+    quantization = table.table(TENSOR.quantization)
+    if quantization and quantization.number(QUANTIZATION.details_type, "B") in _BLOCKWISE_DETAILS:
+        return "is quantised blockwise"
+    if table.table(TENSOR.sparsity):
+        return "is sparse"
+    if table.number(TENSOR.external_buffer, "I"):
+        return "keeps its data in another file"
+    if -1 in shape:
+        return "has a shape known only at run time"
+    return None
+
+
+def _signature(table: Table, subgraphs: tuple[Subgraph, ...]) -> Signature:
+    who = "a signature"
+    number = _in_range(table.number(SIGNATURE.subgraph, "I"), len(subgraphs), who, "subgraph")
+    count = len(subgraphs[number].tensors)
+    inputs, outputs = (
+        {
+            entry.text(TENSOR_MAP.name): _in_range(
+                entry.number(TENSOR_MAP.tensor, "I"), count, who, "tensor"
+            )
+            for entry in table.tables(slot)
+        }
+        for slot in (SIGNATURE.inputs, SIGNATURE.outputs)
+    )
+    return Signature(table.text(SIGNATURE.key), number, inputs, outputs)

@@ -1,0 +1,122 @@
+"""What the reader and the writer know of the .tflite schema, mostly from the tflite package."""
+
+import functools
+import re
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import tflite
+
+IDENTIFIER = b"TFL3"
+VERSION = 3
+LAST_OLD_OPCODE = 127  # later codes do not fit the deprecated one-byte field
+
+
+def _names(enumeration: type) -> dict[int, str]:
+    return {code: name for name, code in vars(enumeration).items() if not name.startswith("_")}
+
+
+def _slots(fields: str) -> SimpleNamespace:
+    return SimpleNamespace(**{name: slot for slot, name in enumerate(fields.split())})
+
+
+# The additions are newer than the tflite package.
+OPERATOR_NAMES = _names(tflite.BuiltinOperator) | {209: "STABLEHLO_CASE"}
+TYPE_NAMES = _names(tflite.TensorType) | {
+    19: "INT2",
+    20: "UINT4",
+    21: "FLOAT8_E4M3FN",
+    22: "FLOAT8_E5M2",
+}
+OPTIONS_NAMES = {code: name for code, name in _names(tflite.BuiltinOptions).items() if code}
+
+MODEL = _slots("version opcodes subgraphs description buffers metadata_buffer metadata signatures")
+OPCODE = _slots("deprecated_code custom_code version code")
+SUBGRAPH = _slots("tensors inputs outputs operators name")
+TENSOR = _slots(
+    "shape type buffer name quantization is_variable sparsity shape_signature has_rank variants "
+    "external_buffer"
+)
+QUANTIZATION = _slots("min max scales zero_points details_type details axis")
+OPERATOR = _slots(
+    "opcode inputs outputs options_type options custom_options custom_format mutating "
+    "intermediates custom_offset custom_size"
+)
+BUFFER = _slots("data offset size")
+METADATA = _slots("name buffer")
+SIGNATURE = _slots("inputs outputs key tag subgraph")
+TENSOR_MAP = _slots("name tensor")
+
+# Operators whose options table is not named after them.
+_SHARED_OPTIONS = {
+    **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"), "Pool2DOptions"),
+    **dict.fromkeys(("MAXIMUM", "MINIMUM"), "MaximumMinimumOptions"),
+    **dict.fromkeys(
+        ("MEAN", "SUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"),
+        "ReducerOptions",
+    ),
+    "L2_NORMALIZATION": "L2NormOptions",
+}
+_OPTIONS_BY_LOWER_CASE = {name.lower(): name for name in OPTIONS_NAMES.values()}
+
+_ENUMERATIONS = {
+    "padding": _names(tflite.Padding),
+    "fused_activation_function": _names(tflite.ActivationFunctionType),
+    "weights_format": _names(tflite.FullyConnectedOptionsWeightsFormat),
+    "kernel_type": _names(tflite.LSTMKernelType),
+    "mode": _names(tflite.MirrorPadMode),
+    **dict.fromkeys(
+        (
+            *("quantized_bias_type", "in_data_type", "out_data_type", "output_type", "out_type"),
+            *("idx_out_type", "key_dtype", "value_dtype"),
+        ),
+        TYPE_NAMES,
+    ),
+}
+_STRUCT_CODES = {"Bool": "?", "Int8": "b", "Int32": "i", "Uint32": "I", "Int64": "q", "Float32": "f"}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field of an options table."""
+
+    name: str
+    slot: int
+    kind: str  # "number", "vector" or "text"
+    code: str  # for `struct`
+    default: Any
+    enumeration: dict[int, str] | None
+
+
+def options_type_of(operator_name: str) -> str | None:
+    guess = operator_name.replace("_", "").lower() + "options"
+    return _SHARED_OPTIONS.get(operator_name) or _OPTIONS_BY_LOWER_CASE.get(guess)
+
+
+class _Spy:
+    """Stands in for a builder: a generated `Add` function gives away its field's layout."""
+
+    def __getattr__(self, method: str) -> Any:
+        return lambda slot, _, default: setattr(self, "seen", (method, slot, default))
+
+
+@functools.cache
+def option_fields(options_type: str) -> tuple[Field, ...]:
+    fields = []
+    for member in vars(getattr(tflite, options_type)):
+        add = getattr(tflite, f"{options_type}Add{member}", None)
+        if add is None:
+            continue
+        spy = _Spy()
+        add(spy, 0)
+        method, slot, default = spy.seen
+        name = re.sub(r"(?<=.)(?=[A-Z])", "_", member).lower()
+        if code := _STRUCT_CODES.get(method.removeprefix("Prepend").removesuffix("Slot")):
+            default = bool(default) if code == "?" else default
+            fields.append(Field(name, slot, "number", code, default, _ENUMERATIONS.get(name)))
+        elif hasattr(tflite, f"{options_type}Start{member}Vector"):
+            fields.append(Field(name, slot, "vector", "f" if name == "boundaries" else "i", (), None))
+        else:
+            fields.append(Field(name, slot, "text", "", "", None))
+    return tuple(fields)
