@@ -12,6 +12,7 @@ SCHEMA_VERSION = 1
 Status = Literal["passed", "failed", "error"]
 Verdict = Literal["exact", "close", "differs", "unchecked"]
 Unit = Literal["instructions", "cycles", "nanoseconds", "ticks"]
+Figure = Literal["ticks", "ram", "flash"]
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -142,7 +143,7 @@ class Check(Record, kw_only=True):
 
 
 class Accuracy(Record, kw_only=True):
-    top1: float
+    top1: float  # a fraction of 1
     correct: int
     samples: int
 
@@ -165,6 +166,15 @@ class Library(Record, kw_only=True):
     header: str | None = None  # the arena constant and resolver, to ship
 
 
+class Shard(Record, kw_only=True):
+    """Where a job stands in a run that was split, so that a merge can tell what is missing."""
+
+    count: int  # of shards
+    position: int  # among the jobs of the whole run, from 0
+    jobs: int  # in the whole run
+    run: str  # a digest of the list of jobs
+
+
 class Provenance(Record, kw_only=True):
     tmbench: str | None = None
     command: tuple[str, ...] = ()
@@ -179,11 +189,58 @@ class Provenance(Record, kw_only=True):
     build_folder: str | None = None
     log: str | None = None
     seconds: dict[str, float] = {}  # by step
+    shard: Shard | None = None
 
 
 class Problem(Record, kw_only=True):
     message: str
     exit_code: int
+
+
+class Gate(Record, kw_only=True):
+    """A budget or a floor that was applied."""
+
+    name: Literal["ticks", "ram", "flash", "accuracy"]
+    limit: float
+    value: float | None
+    held: bool
+
+
+class FigureChange(Record, kw_only=True):
+    name: Figure
+    base: int | None
+    new: int | None
+    gated: bool
+    held: bool
+
+
+class LayerChange(Record, kw_only=True):
+    op: str
+    kind: Literal["changed", "added", "removed"]
+    base_index: int | None = None
+    index: int | None = None
+    base_ticks: int | None = None
+    ticks: int | None = None
+    detail: str | None = None  # what differs besides the ticks
+
+
+class Difference(Record, kw_only=True):
+    """Something about the two runs that may explain a change: a compiler, a flag, a version."""
+
+    name: str
+    base: str | None
+    new: str | None
+
+
+class Comparison(Record, kw_only=True):
+    """A job against its baseline."""
+
+    threshold: float  # per cent
+    paired: bool  # false for a job that the baseline lacks
+    figures: tuple[FigureChange, ...] = ()
+    layers: tuple[LayerChange, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    failures: tuple[str, ...] = ()  # those of the result's that this comparison added
 
 
 class Result(Record, kw_only=True):
@@ -211,6 +268,9 @@ class Result(Record, kw_only=True):
     latency: Latency | None = None
     library: Library | None = None
     simulator_statistics: dict[str, str] = {}
+    gates: tuple[Gate, ...] = ()
+    baseline: Comparison | None = None
+    missing: bool = False  # stands in for a job that a baseline or a split run calls for
     failures: tuple[str, ...] = ()  # the checks that did not hold
     error: Problem | None = None
     notes: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+from tmbench.cli import main
+
+main()

@@ -1,0 +1,111 @@
+"""The command line. The command NAME is `tmbench.cli.NAME.command`, imported only when used."""
+
+import importlib
+import io
+import signal
+import sys
+from typing import Any
+
+import click
+
+from tmbench import __version__
+from tmbench.errors import InputError, TmbenchError, ToolError
+
+INTERRUPTED = 130
+
+_COMMANDS = {
+    "analyze": "Show what is in a model, what it needs and what stops it.",
+    "build": "Build the benchmark firmware for a model.",
+    "run": "Build what is stale, run it, check it and report.",
+    "parse": "Read a log from a board or from tflm_benchmark.",
+    "compare": "Show what changed between two results; fail on a regression.",
+    "report": "Redraw or merge saved results.",
+    "compress": "Compress a model's weights into look-up tables.",
+    "export": "Write a model as a small library to ship.",
+    "targets": "List the targets, their cores and their memory.",
+    "doctor": "Check the compilers and simulators on this machine.",
+}
+
+_EPILOG = """\b
+Examples:
+  tmbench analyze kws.tflite
+  tmbench run kws.tflite --target cortex_m_corstone_300 --html report.html
+  tmbench compare main.json new.json --threshold 1%
+
+\b
+Exit codes:
+  0 every check held       2 wrong usage, or an input refused    130 interrupted
+  1 a check failed         3 a tool is missing or failed
+
+\b
+Shell completion (or zsh_source, fish_source):
+  eval "$(_TMBENCH_COMPLETE=bash_source tmbench)"
+"""
+
+
+def print_error(message: str) -> None:
+    click.echo(f"Error: {message}", err=True)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            guesses = get_close_matches(name, _COMMANDS, n=1)
+            if name.lower().endswith(".tflite"):
+                guesses = [f"run {name}"]
+            hint = f" Did you mean 'tmbench {guesses[0]}'?" if guesses else ""
+            ctx.fail(f"No such command {name!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TmbenchError as error:
+            print_error(str(error))
+            ctx.exit(error.exit_code)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            print_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+            ctx.exit((InputError if isinstance(error, bad_path) else ToolError).exit_code)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands, epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="tmbench")
+def group() -> None:
+    """What a .tflite model costs on a microcontroller, and whether its output is right there."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
+    # A cancelled CI job or a closed terminal cleans up as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # not under nohup
+            signal.signal(number, signal.default_int_handler)
+    group(prog_name="tmbench")

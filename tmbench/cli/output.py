@@ -1,0 +1,106 @@
+"""Where results go: the terminal, and a file for each format that was asked for."""
+
+import importlib
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from tmbench.cli import print_error
+from tmbench.cli.destinations import STDOUT, check_files, refuse_model
+from tmbench.cli.options import FILE, Options, option, together
+from tmbench.errors import ToolError
+from tmbench.files import write_whole
+from tmbench.results import Result
+
+# Each is a module of tmbench.report with `render(results) -> str`.
+_FORMATS = {
+    "json": "Save the results in full. For each report, - is standard output.",
+    "csv": "A row for each job and each of its layers.",
+    "junit": "A test case for each job, for CI.",
+    "markdown": "A summary for a pull request.",
+    "html": "One page with charts, which works offline.",
+}
+
+output_options = together(
+    *(option(f"--{name}", "FILE", text, type=FILE) for name, text in _FORMATS.items()),
+    option(
+        "--sort",
+        "order|ticks|macs|weights",
+        "The order of layers in the terminal. Default: the model's.",
+        type=click.Choice(["order", "ticks", "macs", "weights"], case_sensitive=False),
+    ),
+    option("--group", None, "Add up the layers of each operator in the terminal."),
+    option("--layers", None, "Show every job in full, also when there are several."),
+)
+
+
+def check_outputs(options: Options, inputs: Iterable[object] = ()) -> None:
+    """Call before the work, with every file and folder that the command reads."""
+    outputs = {f"--{name}": options.get(name) for name in _FORMATS}
+    for flag, name in outputs.items():
+        refuse_model(flag, name)
+    check_files({"--raw": STDOUT if options.get("raw") else None, **outputs}, inputs)
+
+
+def write_output(name: str, content: bytes) -> None:
+    if name != STDOUT:
+        write_whole(Path(name), content)
+        return
+    sys.stdout.flush()
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
+def exit_code(results: Sequence[Result]) -> int:
+    """The gravest among the jobs'."""
+    codes = (r.error.exit_code if r.error else int(r.status != "passed") for r in results)
+    return max(codes, default=0)
+
+
+def emit(results: Sequence[Result], options: Options, *, changes_only: bool = False) -> int:
+    """Write every report and return the exit code."""
+    from tmbench.report import words
+
+    code = exit_code(results)
+    wanted = {name: options[name] for name in _FORMATS if options.get(name) is not None}
+    for name, destination in wanted.items():
+        text = importlib.import_module(f"tmbench.report.{name}").render(results)
+        try:
+            write_output(destination, text.encode(errors="replace"))
+        except BrokenPipeError:
+            _drop_stdout()
+        except OSError as error:  # the other reports may still have room
+            print_error(f"--{name} {destination}: {error.strerror}")
+            code = ToolError.exit_code
+
+    stdout_taken = options.get("raw") or STDOUT in wanted.values()
+    if not stdout_taken:
+        from tmbench.report import terminal
+
+        view = terminal.View(
+            sort=options.get("sort") or "order",
+            group=bool(options.get("group")),
+            in_full=bool(options.get("layers")),
+            changes_only=changes_only,
+        )
+        try:
+            sys.stdout.write(terminal.render(results, view))
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _drop_stdout()
+
+    for result in results:
+        prefix = f"{words.title(result)}: " if len(results) > 1 else ""
+        if result.error:
+            print_error(prefix + result.error.message)
+        for failure in result.failures if stdout_taken else ():
+            click.echo(f"Failed: {prefix}{words.visible(failure)}", err=True)
+    return code
+
+
+def _drop_stdout() -> None:
+    """A reader such as `head` has seen enough. The files and the exit code still count."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,13 @@
+"""The saved form of results, from which every other report can be drawn again."""
+
+import json
+from collections.abc import Sequence
+
+import msgspec
+
+from tmbench.results import SCHEMA_VERSION, Result
+
+
+def render(results: Sequence[Result]) -> str:
+    document = {"schema": SCHEMA_VERSION, "results": msgspec.to_builtins(results)}
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
