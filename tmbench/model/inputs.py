@@ -47,7 +47,9 @@ def _random_values(tensor: Tensor, twister: random.Random, raw: bool) -> Array:
     per_element = tensor.type == "float32" and not raw
     count = tensor.size if per_element else tensor.nbytes
     step = 1 << 20
-    draws = b"".join(twister.randbytes(4 * min(step, count - i))[3::4] for i in range(0, count, step))
+    draws = b"".join(
+        twister.randbytes(4 * min(step, count - i))[3::4] for i in range(0, count, step)
+    )
     top_bytes = np.frombuffer(draws, np.uint8)
     if per_element:
         return top_bytes.astype(np.float32) / np.float32(127.5) - np.float32(1)

@@ -74,7 +74,14 @@ _ENUMERATIONS = {
         TYPE_NAMES,
     ),
 }
-_STRUCT_CODES = {"Bool": "?", "Int8": "b", "Int32": "i", "Uint32": "I", "Int64": "q", "Float32": "f"}
+_STRUCT_CODES = {
+    "Bool": "?",
+    "Int8": "b",
+    "Int32": "i",
+    "Uint32": "I",
+    "Int64": "q",
+    "Float32": "f",
+}
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,9 @@ def option_fields(options_type: str) -> tuple[Field, ...]:
             default = bool(default) if code == "?" else default
             fields.append(Field(name, slot, "number", code, default, _ENUMERATIONS.get(name)))
         elif hasattr(tflite, f"{options_type}Start{member}Vector"):
-            fields.append(Field(name, slot, "vector", "f" if name == "boundaries" else "i", (), None))
+            fields.append(
+                Field(name, slot, "vector", "f" if name == "boundaries" else "i", (), None)
+            )
         else:
             fields.append(Field(name, slot, "text", "", "", None))
     return tuple(fields)
