@@ -26,6 +26,8 @@ _MOST_SECONDS_PER_SAMPLE = 300.0
 _SECONDS_PER_STEP = 2e-7  # a MAC or an element, at a small fraction of the wheel's real speed
 _REASON_LINES = 3
 
+_children: set[subprocess.Popen[bytes]] = set()
+
 
 @dataclass(frozen=True)
 class HostArena:
@@ -74,22 +76,39 @@ def run_references(
     for model, samples in cases:
         task = _task(model, samples, reset_between, seconds)
         tasks += [task, _showing_layers(task, model.graph)] if layers else [task]
-    child = subprocess.run(
-        [sys.executable, "-P", str(_CHILD)],
-        input=pickle.dumps(tasks),
-        capture_output=True,
-        env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-        check=False,
-    )
-    if child.returncode:
-        lines = child.stderr.decode(errors="replace").splitlines() or [f"status {child.returncode}"]
+    status, reply, log = _ask_child(pickle.dumps(tasks))
+    if status:
+        lines = log.decode(errors="replace").splitlines() or [f"status {status}"]
         return [Reference(unavailable=f"the tflite-micro wheel failed: {lines[-1]}")] * len(cases)
-    version, answers = pickle.loads(child.stdout)
+    version, answers = pickle.loads(reply)
     step = 2 if layers else 1
     return [
         _reference(model, version, tasks[step * i], answers[step * i], answers[step * i + step - 1])
         for i, (model, _) in enumerate(cases)
     ]
+
+
+def stop_all() -> None:
+    """Kill every running child, from any thread."""
+    for child in tuple(_children):
+        child.kill()
+
+
+def _ask_child(request: bytes) -> tuple[int, bytes, bytes]:
+    with subprocess.Popen(
+        [sys.executable, "-P", str(_CHILD)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+    ) as child:
+        _children.add(child)
+        try:
+            reply, log = child.communicate(request)
+        finally:
+            child.kill()
+            _children.discard(child)
+    return child.returncode, reply, log
 
 
 def known_fault(model: Model) -> str | None:
@@ -119,7 +138,7 @@ def _task(model: Model, samples: Samples, reset: bool, seconds: float | None) ->
         # TFLM's own reset does not run CALL_ONCE again.
         "restart": reset and bool(has_state),
         # Room for every tensor at once, with its records and its share of 32-bit scratch.
-        "arena": _SPARE_ARENA + sum(5 * tensor.nbytes + 1024 for tensor in tensors),
+        "arena": _SPARE_ARENA + 1024 * sum(tensor.nbytes // 200 + 2 for tensor in tensors),
         "seconds": seconds or _LEAST_SECONDS + per_sample * len(samples),
     }
 

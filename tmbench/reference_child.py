@@ -4,6 +4,7 @@ It reads a pickled list of tasks and writes a list of answers. Each task runs in
 own, because TFLM can abort or hang.
 """
 
+import ctypes
 import importlib
 import importlib.util
 import os
@@ -18,6 +19,11 @@ import numpy as np
 
 _NEEDS_MORE_DATA = (15, -9)  # kTfLiteAbort, now and in older versions
 _LOG_BYTES = 8192
+_PR_SET_PDEATHSIG = 1
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _import_interpreter() -> Any:
@@ -71,6 +77,7 @@ def _in_fork(runtime: Any, task: dict[str, Any]) -> dict[str, Any]:
         child = os.fork()
         if child == 0:
             try:
+                _die_with_parent()
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
                 # Processor time, so that a busy machine does not change the verdict.
@@ -92,6 +99,7 @@ def _in_fork(runtime: Any, task: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
+    _die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     runtime = _import_interpreter()
