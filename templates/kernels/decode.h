@@ -1,0 +1,59 @@
+// Look-up-table decoding. Each row has its own table and starts on a byte; its indices are packed
+// least significant bit first. Row r is written from output[starts[r]] on.
+#pragma once
+
+#include "fixed_point.h"
+
+namespace tmbench {
+
+template <int kBits>
+TMBENCH_INLINE uint32_t index_at(const uint8_t* indices, uint32_t position) {
+  const uint32_t byte = position * kBits / 8;
+  const uint32_t shift = position * kBits % 8;
+  uint32_t word = indices[byte];
+  if (8 % kBits != 0 && shift + kBits > 8) word |= indices[byte + 1] << 8;
+  return (word >> shift) & ((1u << kBits) - 1);
+}
+
+// A row's elements lie in runs of P::run, which start P::pitch apart. P::unit of them are a whole
+// number of bytes and of runs, so every shift and offset of the unrolled loop is a constant. At 2
+// and 4 bits no index straddles a byte, and an element is an extraction, a load and a store.
+template <typename P, typename T, typename Offset>
+TMBENCH_KERNEL void decode_runs(const uint8_t* indices, const T* table, int table_stride,
+                                const Offset* starts, int rows, uint32_t count, T* output) {
+  constexpr int kUnitBytes = P::unit * P::bits / 8;
+  const uint32_t rest = count % P::unit;
+  for (int row = 0; row < rows; ++row, table += table_stride) {
+    size_t start = starts[row];
+    for (uint32_t units = count / P::unit; units != 0; --units) {
+      uint8_t bytes[kUnitBytes];  // read first: the compiler must assume that stores change them
+#pragma GCC unroll 32
+      for (int i = 0; i < kUnitBytes; ++i) bytes[i] = indices[i];
+      T* out = output + start;
+#pragma GCC unroll 32
+      for (int i = 0; i < P::unit; ++i) {
+        out[i / P::run * P::pitch + i % P::run] = table[index_at<P::bits>(bytes, i)];
+      }
+      indices += kUnitBytes;
+      start += P::unit / P::run * P::pitch;
+    }
+    for (uint32_t i = 0; i < rest; ++i) {
+      output[start + i / P::run * P::pitch + i % P::run] = table[index_at<P::bits>(indices, i)];
+    }
+    indices += (rest * P::bits + 7) / 8;
+  }
+}
+
+// A row's elements lie at any `offsets` from its start.
+template <typename P, typename T, typename Offset>
+TMBENCH_KERNEL void decode_scattered(const uint8_t* indices, const T* table, int table_stride,
+                                     const Offset* starts, int rows, uint32_t count, T* output,
+                                     const Offset* offsets) {
+  for (int row = 0; row < rows; ++row, table += table_stride) {
+    T* out = output + starts[row];
+    for (uint32_t i = 0; i < count; ++i) out[offsets[i]] = table[index_at<P::bits>(indices, i)];
+    indices += (count * P::bits + 7) / 8;
+  }
+}
+
+}  // namespace tmbench

@@ -1,0 +1,87 @@
+"""Keeps a compressed constant compressed, in the order that its kernel wants it decoded.
+
+The model's indices are regrouped into rows: the elements that share a look-up table, in the
+order of their places in the buffer. So decoding writes a kernel's own packing directly, and
+compressed weights need no kernels of their own.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tmbench.compiler.code import Pointer, Run, constant, fill
+from tmbench.model.graph import Array, LookupTable, Tensor
+
+_LONGEST_RUN = 32  # longer ones would unroll into too much code
+
+
+def decode(tensor: Tensor, order: Array, destination: Pointer) -> list[Run]:
+    """Calls that write the tensor's elements `order` (-1 for a zero) to `destination`."""
+    lookup = tensor.lookup
+    assert lookup is not None
+    order = order.ravel()
+    calls = []
+    if (order < 0).any():
+        calls.append(fill(destination, 0, order.size * tensor.dtype.itemsize))
+    alike = defaultdict(list)
+    for table, places in _rows(tensor, lookup, order):
+        alike[(places - places[0]).tobytes()].append((table, places))
+    for rows in alike.values():
+        places = np.stack([places for _, places in rows])
+        tables = lookup.tables[[0] if lookup.axis is None else [table for table, _ in rows]]
+        indices = lookup.indices.ravel()[order[places]]
+        calls.append(_call(lookup.bits, indices, tables, places, destination))
+    return [replace(call, decodes=tensor) for call in calls]
+
+
+def _rows(tensor: Tensor, lookup: LookupTable, order: Array) -> Iterator[tuple[int, Array]]:
+    """Each channel with the places of its elements."""
+    places = np.flatnonzero(order >= 0)
+    if places.size == 0:
+        return
+    if lookup.axis is None and places.size == order.size:
+        yield 0, places
+        return
+    # With one table and padding, rows along the first axis still have a regular pattern.
+    channels = np.unravel_index(order[places], tensor.shape)[lookup.axis or 0]
+    by_channel = np.argsort(channels, kind="stable")
+    numbers, starts = np.unique(channels[by_channel], return_index=True)
+    yield from zip(numbers.tolist(), np.split(places[by_channel], starts[1:]), strict=True)
+
+
+def _call(bits: int, indices: Array, tables: Array, places: Array, destination: Pointer) -> Run:
+    rows, count = places.shape
+    offset_type = np.uint16 if places.max() < 2**16 else np.uint32
+    offsets = places[0] - places[0, 0]
+    as_bits = np.unpackbits(indices[..., None], axis=2, count=bits, bitorder="little")
+    packed = np.packbits(as_bits.reshape(rows, -1), axis=1, bitorder="little")
+    arguments = (
+        constant(packed),
+        constant(tables),
+        tables.shape[1] if len(tables) > 1 else 0,
+        constant(places[:, 0].astype(offset_type)),
+        rows,
+        count,
+        destination,
+    )
+    if pattern := _runs(offsets):
+        run, pitch = pattern
+        parameters = {"bits": bits, "run": run, "pitch": pitch, "unit": math.lcm(8, run)}
+        return Run("decode.h", "decode_runs", parameters, arguments)
+    scattered = (*arguments, constant(offsets.astype(offset_type)))
+    return Run("decode.h", "decode_scattered", {"bits": bits}, scattered)
+
+
+def _runs(offsets: Array) -> tuple[int, int] | None:
+    """(run, pitch) if the offsets are short runs of neighbours that start at equal distances."""
+    position = np.arange(offsets.size)
+    breaks = np.flatnonzero(offsets != position)
+    if breaks.size == 0:
+        return 1, 1
+    run = int(breaks[0])
+    pitch = int(offsets[run])
+    regular = np.array_equal(offsets, position // run * pitch + position % run)
+    return (run, pitch) if regular and math.lcm(8, run) <= _LONGEST_RUN else None

@@ -1,0 +1,102 @@
+"""A program's statements as lines of C++, with the parameters and constants that they name."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tmbench.compiler.code import Branch, Pointer, Run, Statement, aligned
+from tmbench.compiler.lowering import CType, Parameter
+from tmbench.compiler.program import Program
+
+_OTHER_TYPES = {"float32": "float", "float64": "double", "bool": "bool"}
+
+
+def c_type(name: str) -> str:
+    """A type that C has no arithmetic for, such as float16, is handled as bytes."""
+    if name.startswith(("int", "uint")):
+        return f"{name}_t"
+    return _OTHER_TYPES.get(name, "uint8_t")
+
+
+def literal(value: bool | int | float | np.generic | None) -> str:
+    if value is None:
+        return "nullptr"
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, int | np.integer):
+        # The most negative number has no literal: its digits alone would be of a wider type.
+        return f"({value + 1} - 1)" if value in (-(2**31), -(2**63)) else str(value)
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    if math.isnan(single):
+        return '__builtin_nanf("")'
+    if math.isinf(single):
+        return "-__builtin_inff()" if single < 0 else "__builtin_inff()"
+    return f"{single!s}f"  # the fewest digits that read back as the same float
+
+
+def _member(name: str, value: Parameter) -> str:
+    if isinstance(value, CType):
+        return f"using {name} = {c_type(value.name)};"
+    if isinstance(value, tuple):
+        return f"static constexpr int32_t {name}[] = {{{', '.join(map(literal, value or (0,)))}}};"
+    return f"static constexpr auto {name} = {literal(value)};"
+
+
+class Writer:
+    """Gathers each distinct parameter struct and constant once, as statements are written."""
+
+    def __init__(self, program: Program, name: str):
+        self.structs: dict[tuple[str, ...], str] = {}
+        self.headers: set[str] = set()
+        self.weights = bytearray()
+        self._offsets: dict[bytes, int] = {}
+        self._slots = program.slots
+        self._name = name
+
+    def lines(self, statements: Iterable[Statement]) -> Iterator[str]:
+        for statement in statements:
+            if isinstance(statement, Run):
+                call = self._call(statement)
+                yield f"if (!{call}) return false;" if statement.can_fail else f"{call};"
+            elif isinstance(statement, Branch):
+                yield f"if (*{self._bytes(statement.condition)}) {{"
+                yield from self._indented(statement.then)
+                yield "} else {"
+                yield from self._indented(statement.otherwise)
+                yield "}"
+            else:
+                yield "for (;;) {"
+                yield from self._indented(statement.test)
+                yield f"  if (!*{self._bytes(statement.condition)}) break;"
+                yield from self._indented(statement.body)
+                yield "}"
+
+    def address(self, pointer: Pointer) -> str:
+        """As a pointer to bytes."""
+        if isinstance(pointer.to, bytes):
+            if pointer.to not in self._offsets:
+                self._offsets[pointer.to] = len(self.weights)
+                self.weights += pointer.to.ljust(aligned(len(pointer.to)), b"\0")
+            return f"{self._name}_weights + {self._offsets[pointer.to] + pointer.offset}"
+        slot = self._slots[pointer.to]
+        return f"{self._name}_{slot.memory} + {slot.offset + pointer.offset}"
+
+    def _bytes(self, pointer: Pointer) -> str:
+        return f"at<uint8_t>({self.address(pointer)})"
+
+    def _indented(self, statements: Iterable[Statement]) -> Iterator[str]:
+        return (f"  {line}" for line in self.lines(statements))
+
+    def _call(self, run: Run) -> str:
+        self.headers.add(run.header)
+        kernel = f"tmbench::{run.kernel}"
+        if run.parameters:
+            members = tuple(_member(name, value) for name, value in run.parameters.items())
+            kernel += f"<{self.structs.setdefault(members, f'P{len(self.structs)}')}>"
+        arguments = (
+            f"at<{c_type(a.type)}>({self.address(a)})" if isinstance(a, Pointer) else literal(a)
+            for a in run.arguments
+        )
+        return f"{kernel}({', '.join(arguments)})"

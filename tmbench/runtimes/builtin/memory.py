@@ -1,0 +1,107 @@
+"""Compiles a model for a job, and decides the size and the region of each of its arrays."""
+
+import math
+from dataclasses import dataclass
+
+from tmbench.compiler.program import Program, compile_graph
+from tmbench.errors import InputError
+from tmbench.job import Job
+from tmbench.model.compression import expand
+from tmbench.model.graph import Model
+from tmbench.placement import Wanted, alt_mem_attribute, named_region, place
+from tmbench.project import Placement
+from tmbench.runtimes.builtin.library import Library, Memory, render_memory
+from tmbench.target import Target
+
+GUARD_BYTES = 32
+_CODE_ESTIMATE = 24 * 1024  # the harness and the C library
+_CODE_ESTIMATE_PER_KERNEL = 1024
+
+
+@dataclass(frozen=True)
+class Layout:
+    placements: tuple[Placement, ...]
+    attribute: str | None  # the user's, for the alternate memory
+    notes: tuple[str, ...]
+
+    def source(self, library: Library, least: dict[str, int] | None = None) -> bytes:
+        """The C++ that defines the arrays, each no smaller than `least` says."""
+        arrays = [
+            Memory(
+                placed.symbol,
+                max(placed.size, (least or {}).get(placed.name, 1)),
+                self._attribute(placed),
+            )
+            for placed in self.placements
+            if placed.writable
+        ]
+        section = next((p.section for p in self.placements if not p.writable), None)
+        return render_memory(library, arrays, section)
+
+    def _attribute(self, placed: Placement) -> str:
+        if placed.name == "alt_mem" and self.attribute:
+            return self.attribute
+        return f'__attribute__((section("{placed.section}")))' if placed.section else ""
+
+
+def compile_for(model: Model, target: Target, job: Job) -> Program:
+    alternate = alt_mem_attribute(job) or job.alt_mem_region
+    for name in (job.arena_region, job.persistent_region, job.weights_region, job.alt_mem_region):
+        if name is not None:
+            named_region(target, name)  # a mistyped name is an error even if nothing goes there
+    room = math.inf if job.alt_mem_size is None else job.alt_mem_size
+    simd = "portable" if job.kernels == "portable" else target.simd
+    program = compile_graph(expand(model), simd, target.isa, room if alternate else 0)
+    if job.arena_size is not None and job.arena_size < program.arena_size:
+        peak = program.peak_layer
+        where = "" if peak is None else f", the most at layer {peak} ({program.layers[peak].op})"
+        raise InputError(
+            f"an arena of {job.arena_size:,} bytes is too small: the model needs "
+            f"{program.arena_size:,}{where}. Use --arena-size {program.arena_size}, or leave it out."
+        )
+    return program
+
+
+def lay_out(program: Program, library: Library, target: Target, job: Job) -> Layout:
+    name, sizes = library.name, program.sizes
+    spare = 0 if job.arena_size is None else job.arena_size - program.arena_size
+    in_use = {slot.memory for slot in program.slots.values()}
+    wanted = [
+        Wanted(memory, f"{name}_{memory}", size, True, region, least, guard)
+        for memory, size, region, least, guard in (
+            ("arena", sizes["arena"] + spare, job.arena_region, program.arena_size, GUARD_BYTES),
+            (
+                "persistent",
+                sizes["persistent"],
+                job.persistent_region or job.arena_region,
+                None,
+                GUARD_BYTES,
+            ),
+            ("alt_mem", job.alt_mem_size or sizes["alt_mem"], job.alt_mem_region, sizes["alt_mem"], 0),
+        )
+        if memory in in_use and not (memory == "alt_mem" and job.alt_mem_attr)
+    ]
+    if library.weights:
+        wanted.append(
+            Wanted("weights", f"{name}_weights", len(library.weights), False, job.weights_region)
+        )
+    code = _CODE_ESTIMATE + _CODE_ESTIMATE_PER_KERNEL * len(library.writer.structs)
+    placements, notes = place(target, wanted, code)
+    if job.alt_mem_attr and "alt_mem" in in_use:
+        size = job.alt_mem_size or 0
+        placements += (Placement("alt_mem", f"{name}_alt_mem", size, True, None, None),)
+    return Layout(placements, job.alt_mem_attr, notes + _alt_mem_notes(program, job))
+
+
+def _alt_mem_notes(program: Program, job: Job) -> tuple[str, ...]:
+    if not (job.alt_mem_region or job.alt_mem_attr):
+        return ()
+    decoded = {b: slot for b, slot in program.slots.items() if b.kind == "decoded"}
+    if not decoded:
+        return ("The model has no compressed weights, so the alternate memory is left out.",)
+    return tuple(
+        f"{buffer.name!r} (layer {slot.first_layer}) needs {buffer.size:,} bytes to decode, "
+        "for which the alternate memory has no room, so it goes to the arena."
+        for buffer, slot in decoded.items()
+        if slot.memory == "arena"
+    )
