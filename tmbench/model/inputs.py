@@ -2,11 +2,17 @@
 
 import random
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from tmbench.errors import InputError
 from tmbench.job import DEFAULT_SEED, Job
+from tmbench.model.conversion import Converter
 from tmbench.model.graph import Array, Graph, Tensor
+from tmbench.model.labels import read_labels
+from tmbench.model.outputs import class_count
+from tmbench.model.sample_files import SampleFiles
 
 Sample = tuple[bytes, ...]  # one inference: the bytes of each input
 
@@ -19,12 +25,40 @@ class Samples:
     names: tuple[str, ...]
     labels: tuple[int, ...] | None = None
     random: bool = False
+    notes: tuple[str, ...] = ()  # what was assumed, skipped or clipped
 
 
 def load_samples(graph: Graph, job: Job, count: int) -> Samples:
+    """The job's input files or, without any, `count` random samples with consecutive seeds."""
+    if job.input:
+        return _from_files(graph, job)
+    for option in ("labels", "mean", "scale"):
+        if getattr(job, option):
+            raise InputError(f"--{option} needs --input: without it the input is random.")
     seeds = range(job.seed, job.seed + count)
     data = tuple(random_sample(graph, seed, job.raw_random) for seed in seeds)
     return Samples(data, tuple(f"seed_{seed}" for seed in seeds), random=True)
+
+
+def _from_files(graph: Graph, job: Job) -> Samples:
+    if job.samples is not None:
+        raise InputError("--samples counts random inputs, so it cannot go with --input.")
+    files = SampleFiles(graph, Converter(job.mean, job.scale), job.labels)
+    names, data = files.read(job.input)
+    labels = None
+    if job.labels:
+        labels = read_labels(Path(job.labels), names, _classes(graph), files.order_is_clear)
+    return Samples(data, names, labels, notes=files.notes())
+
+
+def _classes(graph: Graph) -> int:
+    classes = class_count(graph.outputs[0]) if graph.outputs else None
+    if classes is None:
+        found = f"has the shape {list(graph.outputs[0].shape)}" if graph.outputs else "is missing"
+        raise InputError(
+            f"--labels needs one score per class in the model's first output, which {found}."
+        )
+    return classes
 
 
 def random_sample(graph: Graph, seed: int = DEFAULT_SEED, raw: bool = False) -> Sample:

@@ -1,0 +1,90 @@
+"""Reading a model's outputs: real values, the winning class, and files to keep."""
+
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tmbench.files import write_whole
+from tmbench.model.graph import DTYPES, Array, Tensor
+
+_MOST_CLASSES = 2**31
+_STEM_LENGTH = 100
+
+
+def as_array(tensor: Tensor, data: bytes) -> Array:
+    if tensor.type not in DTYPES:
+        return np.frombuffer(data, np.uint8)
+    return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
+
+
+def is_quantized(tensor: Tensor) -> bool:
+    """Converters leave scales on float tensors too, and scales of 0 on indices."""
+    integer = tensor.type in DTYPES and tensor.dtype.kind in "iu"
+    return integer and tensor.quantization is not None and all(tensor.quantization.scales)
+
+
+def scales_and_zero_points(tensor: Tensor) -> tuple[Array, Array]:
+    """Shaped to broadcast against the tensor."""
+    assert tensor.quantization
+    scales = np.array(tensor.quantization.scales, np.float32)
+    zero_points = np.array(tensor.quantization.zero_points, np.float64)
+    axis = tensor.quantization.axis
+    if len(scales) == 1 or axis < 0 or tensor.shape[axis : axis + 1] != scales.shape:
+        return scales[0], zero_points[0]
+    shape = (-1, *[1] * (len(tensor.shape) - axis - 1))
+    return scales.reshape(shape), zero_points.reshape(shape)
+
+
+def real_values(tensor: Tensor, data: bytes) -> Array:
+    """float32 for a quantised tensor; any other as it is."""
+    values = as_array(tensor, data)
+    if not is_quantized(tensor):
+        return values
+    scales, zero_points = scales_and_zero_points(tensor)
+    return np.asarray((values - zero_points) * scales, np.float32)
+
+
+def _is_class_number(tensor: Tensor) -> bool:
+    return tensor.size == 1 and tensor.type in ("int32", "int64") and not is_quantized(tensor)
+
+
+def class_count(tensor: Tensor) -> int | None:
+    """None unless the tensor is one row of scores, or the result of an ARG_MAX."""
+    if _is_class_number(tensor):
+        return _MOST_CLASSES
+    return tensor.size if tensor.size > 1 and tensor.size in tensor.shape else None
+
+
+def top1(tensor: Tensor, data: bytes) -> int:
+    """The first of the highest scores; -1, which matches no label, if one is NaN or none came."""
+    if not data:
+        return -1
+    values = real_values(tensor, data).ravel()
+    if _is_class_number(tensor):
+        return int(values[0])
+    return -1 if np.isnan(values).any() else int(values.argmax())
+
+
+def save_tensors(
+    folder: str | Path,
+    tensors: Sequence[Tensor],
+    file_stems: Sequence[str],
+    data_per_sample: Sequence[Sequence[bytes]],
+    dequantize: bool,
+) -> None:
+    """One .npy file per tensor. Several samples are stacked along a new first axis.
+
+    A sample without data, for which a streaming model needed more, is left out.
+    """
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    read = real_values if dequantize else as_array
+    for position, (tensor, stem) in enumerate(zip(tensors, file_stems, strict=True)):
+        arrays = [read(tensor, sample[position]) for sample in data_per_sample if sample]
+        if arrays:
+            content = io.BytesIO()
+            np.save(content, arrays[0] if len(data_per_sample) == 1 else np.stack(arrays))
+            name = re.sub(r"[^\w-]+", "_", stem, flags=re.ASCII)[:_STEM_LENGTH]
+            write_whole(Path(folder, f"{name}.npy"), content.getvalue())
