@@ -117,7 +117,7 @@ def _choose(
 
 def _suits(region: Region, item: Wanted, target: Target) -> bool:
     """A simulator loads constants into any memory; a chip's RAM starts empty."""
-    return region.writable if item.writable else target.simulated or not region.writable
+    return region.writable if item.writable else target.preloaded or not region.writable
 
 
 def _too_large(target: Target, item: Wanted, where: str, room: int) -> InputError:

@@ -30,5 +30,6 @@ class Project:
     libraries: tuple[str, ...] = ()  # link arguments; those that are in `files` are prerequisites
     hosted: bool = False  # needs the C++ library's headers and static constructors
     stack_size: int | None = None  # where the target's default is too small
+    code_estimate: int = 0  # bytes, for keeping data out of a crowded code region
     feeds: int = 1  # samples that a streaming model may ask for before it gives an output
     notes: tuple[str, ...] = ()  # for the report

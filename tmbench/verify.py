@@ -17,10 +17,38 @@ TOLERANCE = 1e-4
 
 # These only move or convert floats, so they must be exact.
 _EXACT_ON_FLOATS = frozenset(
-    """ASSIGN_VARIABLE BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DEPTH_TO_SPACE DEQUANTIZE
-    EXPAND_DIMS FILL GATHER GATHER_ND IF MIRROR_PAD PACK PAD PADV2 QUANTIZE READ_VARIABLE RESHAPE
-    REVERSE_V2 SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE
-    TFLM_DECODE TRANSPOSE UNPACK WHILE""".split()
+    [
+        "ASSIGN_VARIABLE",
+        "BATCH_TO_SPACE_ND",
+        "BROADCAST_TO",
+        "CONCATENATION",
+        "DEPTH_TO_SPACE",
+        "DEQUANTIZE",
+        "EXPAND_DIMS",
+        "FILL",
+        "GATHER",
+        "GATHER_ND",
+        "IF",
+        "MIRROR_PAD",
+        "PACK",
+        "PAD",
+        "PADV2",
+        "QUANTIZE",
+        "READ_VARIABLE",
+        "RESHAPE",
+        "REVERSE_V2",
+        "SLICE",
+        "SPACE_TO_BATCH_ND",
+        "SPACE_TO_DEPTH",
+        "SPLIT",
+        "SPLIT_V",
+        "SQUEEZE",
+        "STRIDED_SLICE",
+        "TFLM_DECODE",
+        "TRANSPOSE",
+        "UNPACK",
+        "WHILE",
+    ]
 )
 _CARRY_OTHER_RESULTS = ("IF", "READ_VARIABLE", "WHILE")
 
@@ -76,7 +104,9 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
         first = next((layer for layer, agrees in layers if agrees is None), None)
     problems = problems[:1]
     if first is not None:
-        problems.append(f"the first layer that differs is {first} ({graph.main.operators[first].name})")
+        problems.append(
+            f"the first layer that differs is {first} ({graph.main.operators[first].name})"
+        )
     unsure = {layer for layer, agrees in layers if agrees is None}
     check = Check(
         reason="; ".join(problems) or None,
@@ -84,7 +114,9 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
         inferences=sum(map(bool, measurement.outputs)),
         layers=len({layer for layer, _ in layers} - unsure),
         first_differing_layer=first,
-        expected_crc32=tuple(format_crc(crc32(o)) for o in next(filter(None, reference.outputs), ())),
+        expected_crc32=tuple(
+            format_crc(crc32(o)) for o in next(filter(None, reference.outputs), ())
+        ),
         max_error=None if None in errors else max(filter(None, errors), default=0.0),
     )
     return "differs" if problems else "close" if any(errors) else "exact", check

@@ -38,3 +38,19 @@ def manifest():
     """By file name under models/. Empty without ../shared, so that tests can still be collected."""
     path = SHARED / "models/manifest.json"
     return {row["file"]: row for row in json.loads(path.read_text())} if path.exists() else {}
+
+
+def target(spec):
+    """A target's compiler and its first simulator."""
+    from tmbench.target import load_target
+
+    found = load_target(spec) if isinstance(spec, str) else spec
+    tools("make", *_TOOLS[found.architecture])
+
+
+_TOOLS = {
+    "host": ["g++"],
+    "cortex_m": ["arm-none-eabi-g++", "qemu-system-arm"],
+    "riscv": ["riscv64-unknown-elf-g++", "qemu-system-riscv32"],
+    "xtensa": ["xtensa-lx106-elf-g++", "qemu-system-xtensa"],
+}

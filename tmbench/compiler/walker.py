@@ -189,7 +189,9 @@ class Walker:
         for buffer, tensors in by_buffer.items():
             if all(tensor in leads for tensor in tensors):
                 assert isinstance(buffer, Buffer) and isinstance(output.to, Buffer)
-                self.timeline.allow_overlap(output.to, buffer, max(0, *map(leads.__getitem__, tensors)))
+                self.timeline.allow_overlap(
+                    output.to, buffer, max(0, *map(leads.__getitem__, tensors))
+                )
 
 
 def is_state(value: Value) -> bool:

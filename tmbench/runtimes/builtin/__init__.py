@@ -5,7 +5,7 @@ from tmbench.compiler.program import Program
 from tmbench.job import Job
 from tmbench.model.graph import Model, Tensor
 from tmbench.project import Project
-from tmbench.results import Allocation, ArenaBuffer
+from tmbench.results import Allocation, Arena, ArenaBuffer
 from tmbench.runtimes.builtin.library import Library, render_library
 from tmbench.runtimes.builtin.memory import GUARD_BYTES, compile_for, lay_out
 from tmbench.runtimes.prepared import Prepared
@@ -13,6 +13,7 @@ from tmbench.target import Target
 from tmbench.templating import render
 
 _NAME = "model"
+_GUARDED = ("arena", "persistent")
 
 
 def prepare(model: Model, target: Target, job: Job) -> Prepared:
@@ -35,13 +36,19 @@ def prepare(model: Model, target: Target, job: Job) -> Prepared:
         footprint_roots=tuple(f"{_NAME}_{f}" for f in ("reset", "invoke", "input", "output")),
         placements=layout.placements,
         kernels="portable" if job.kernels == "portable" else target.simd,
+        code_estimate=layout.code_estimate,
         notes=layout.notes,
     )
-    kernels = tuple(layer.kernel for layer in program.layers)
-    return Prepared(project, kernels, _arena_map(program), program.peak_layer)
-
-
-_GUARDED = ("arena", "persistent")
+    arena = Arena(
+        total=program.arena_size,
+        non_persistent=program.sizes["arena"],
+        persistent=program.sizes["persistent"],
+        configured=configured,
+        required=program.arena_size,
+        peak_layer=program.peak_layer,
+        buffers=_arena_map(program),
+    )
+    return Prepared(project, tuple(layer.kernel for layer in program.layers), arena)
 
 
 def _glue(program: Program, library: Library, configured: int, guards: dict[str, int]) -> bytes:

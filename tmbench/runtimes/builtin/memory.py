@@ -22,6 +22,7 @@ _CODE_ESTIMATE_PER_KERNEL = 1024
 class Layout:
     placements: tuple[Placement, ...]
     attribute: str | None  # the user's, for the alternate memory
+    code_estimate: int
     notes: tuple[str, ...]
 
     def source(self, library: Library, least: dict[str, int] | None = None) -> bytes:
@@ -77,7 +78,13 @@ def lay_out(program: Program, library: Library, target: Target, job: Job) -> Lay
                 None,
                 GUARD_BYTES,
             ),
-            ("alt_mem", job.alt_mem_size or sizes["alt_mem"], job.alt_mem_region, sizes["alt_mem"], 0),
+            (
+                "alt_mem",
+                job.alt_mem_size or sizes["alt_mem"],
+                job.alt_mem_region,
+                sizes["alt_mem"],
+                0,
+            ),
         )
         if memory in in_use and not (memory == "alt_mem" and job.alt_mem_attr)
     ]
@@ -90,7 +97,7 @@ def lay_out(program: Program, library: Library, target: Target, job: Job) -> Lay
     if job.alt_mem_attr and "alt_mem" in in_use:
         size = job.alt_mem_size or 0
         placements += (Placement("alt_mem", f"{name}_alt_mem", size, True, None, None),)
-    return Layout(placements, job.alt_mem_attr, notes + _alt_mem_notes(program, job))
+    return Layout(placements, job.alt_mem_attr, code, notes + _alt_mem_notes(program, job))
 
 
 def _alt_mem_notes(program: Program, job: Job) -> tuple[str, ...]:

@@ -1,0 +1,51 @@
+# For people and CI. tmbench itself never calls this file.
+VENV := .venv
+BIN := $(VENV)/bin
+PYTHON ?= python3
+CXX_SOURCES = $(shell find templates ports examples tests -name '*.h' -o -name '*.cc' -o -name '*.c')
+
+.PHONY: demo test test-full lint format bench lock setup demo-packages test-packages
+
+demo: demo-packages $(VENV)/ready ## benchmark the example on Corstone-300
+	$(BIN)/python examples/make_kws.py examples/kws.tflite
+	$(BIN)/tmbench run examples/kws.tflite --target cortex_m_corstone_300
+
+test: lint ## the linters, and the tests that CI runs
+	$(BIN)/pytest -n auto --dist worksteal
+
+test-full: lint ## every test: all models on all targets, and the whole fuzz run
+	$(BIN)/pytest -n auto --dist worksteal -m ''
+
+bench: setup ## the figures in docs/performance.md
+	$(BIN)/python benchmarks/against_tflm.py
+	$(BIN)/python benchmarks/time_to_result.py
+	$(BIN)/python benchmarks/scaling.py
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: $(VENV)/ready
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(CXX_SOURCES)
+
+lock: $(BIN)/uv ## after changing the dependencies in pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header \
+		--group dev pyproject.toml -o requirements.lock
+
+setup: test-packages $(VENV)/ready
+
+demo-packages test-packages:
+	@sh scripts/install-packages.sh $(@:-packages=)
+
+$(BIN)/uv: | demo-packages
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+$(VENV)/ready: pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	@touch $@

@@ -1,0 +1,201 @@
+"""Runs many small models in one image, and compares each with the tflite-micro wheel."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Template
+from tmbench.firmware.build import build_image
+from tmbench.firmware.harness import Harness
+from tmbench.firmware.measurement import to_result
+from tmbench.firmware.simulate import run_image
+from tmbench.target import load_target
+
+from tests.support import needs
+from tmbench.compiler.code import Buffer, Pointer, runs
+from tmbench.compiler.program import Refusal, compile_graph
+from tmbench.model.compression import expand
+from tmbench.model.inputs import random_sample
+from tmbench.model.reader import parse_model
+from tmbench.model.writer import write_model
+from tmbench.placement import Wanted, place
+from tmbench.project import Project
+from tmbench.reference import run_references
+from tmbench.runtimes.builtin.library import Memory, render_library, render_memory
+from tmbench.verify import approximate_tensors, difference
+
+SIMD_TARGETS = ("cortex_m_qemu:cortex-m0plus", "cortex_m_qemu:cortex-m4", "cortex_m_corstone_300")
+
+_SANITIZERS = "-O1 -g0 -fsanitize=address,undefined -fno-sanitize-recover=all"
+_GUARD = 32
+_GLUE = Template(
+    Path(__file__).with_name("rig.cc.j2").read_text(), trim_blocks=True, lstrip_blocks=True
+)
+
+
+@dataclass
+class Case:
+    graph: object
+    samples: list | None = None  # inferences, each a list of arrays
+    name: str = ""
+    exact: bool | None = None  # True: floats must be equal too
+    twin: object = None  # a graph for the wheel to run instead, where it cannot run this one
+
+
+def check(cases, target="x86"):
+    """Returns the ticks of each case's first inference."""
+    needs.wheel()
+    target = load_target(target)
+    needs.target(target)
+    models = [parse_model(write_model(case.graph)) for case in cases]
+    samples = [_samples(case, model.graph) for case, model in zip(cases, models, strict=True)]
+    twins = [
+        parse_model(write_model(case.twin)) if case.twin else model
+        for case, model in zip(cases, models, strict=True)
+    ]
+    references = run_references(list(zip(twins, samples, strict=True)))
+    programs = []
+    for number, (case, model, reference) in enumerate(zip(cases, models, references, strict=True)):
+        assert not reference.unavailable, f"{_label(number, case)}: {reference.unavailable}"
+        try:
+            programs.append(compile_graph(expand(model), target.simd, target.isa))
+        except Refusal as refusal:
+            raise AssertionError(f"{_label(number, case)}: {refusal}") from refusal
+
+    measurement = _run(programs, samples, target)
+    blobs = iter(measurement.outputs[0])
+    failures = []
+    for number, (case, model, reference) in enumerate(zip(cases, models, references, strict=True)):
+        graph = model.graph
+        approximate = set() if case.exact else approximate_tensors(graph)
+        for inference, outputs in enumerate(reference.outputs):
+            for index, expected in zip(graph.main.outputs, outputs, strict=True):
+                tensor, found = graph.main.tensors[index], next(blobs).data
+                if wrong := difference(tensor, found, expected, index in approximate):
+                    failures.append(
+                        f"{_label(number, case)}, inference {inference}: the output {wrong}\n"
+                        + _first_differences(tensor, found, expected)
+                    )
+    assert not failures, f"{len(failures)} outputs differ:\n" + "\n".join(failures[:8])
+    return [layer.ticks for layer in to_result(measurement).layers]
+
+
+def _samples(case, graph):
+    if case.samples is not None:
+        return [
+            tuple(
+                np.asarray(values).astype(tensor.dtype).tobytes()
+                for values, tensor in zip(sample, graph.inputs, strict=True)
+            )
+            for sample in case.samples
+        ]
+    stateful = any(
+        t.is_variable or t.type == "resource" for sub in graph.subgraphs for t in sub.tensors
+    )
+    return [random_sample(graph, 0xFB + n) for n in range(3 if stateful else 1)]
+
+
+def _label(number, case):
+    main = case.graph.main
+    operators = "; ".join(
+        f"{o.name} {[f'{main.tensors[i].type}{list(main.tensors[i].shape)}' for i in o.inputs]} "
+        f"{dict(o.options)}"
+        for o in main.operators[:3]
+    )
+    return f"case {number} {case.name} ({operators})"
+
+
+def _first_differences(tensor, found, expected):
+    ours, theirs = np.frombuffer(found, tensor.dtype), np.frombuffer(expected, tensor.dtype)
+    where = np.flatnonzero(ours != theirs)
+    return (
+        f"  {where.size} of {ours.size} at {where[:8]}: {ours[where[:8]]}, not {theirs[where[:8]]}"
+    )
+
+
+def _run(programs, samples, target):
+    """All inputs go in as one block; each case's outputs are gathered into another."""
+    files, sources, cases = {}, [], []
+    inputs = b"".join(data for case in samples for sample in case for data in sample)
+    libraries = [render_library(p, f"case{n}", p.arena_size) for n, p in enumerate(programs)]
+    output_sizes = [
+        tensor.nbytes
+        for program, inferences in zip(programs, samples, strict=True)
+        for _ in inferences
+        for tensor in program.graph.outputs
+    ]
+    weights = sum(len(library.weights) for library in libraries) + len(inputs)
+    (constants,), _ = place(target, [Wanted("weights", "", weights, False)], 256 * 1024)
+    ram = sum(p.arena_size + 128 for p in programs) + len(inputs) + sum(output_sizes)
+    (variables,), _ = place(target, [Wanted("arena", "", ram, True)], 0, [constants])
+    attribute = f'__attribute__((section("{variables.section}")))' if variables.section else ""
+    for program, library, inferences in zip(programs, libraries, samples, strict=True):
+        name = library.name
+        arrays = [
+            Memory(f"{name}_{memory}", program.sizes[memory] + _GUARD, attribute)
+            for memory in ("arena", "persistent")
+        ]
+        files |= library.files
+        files[f"{name}_memory.cc"] = render_memory(library, arrays, constants.section)
+        steps = [
+            (function, _reachable(program, step, library.writer))
+            for layer, functions in zip(program.layers, library.steps, strict=True)
+            for step, function in zip(layer.steps, functions, strict=True)
+        ]
+        cases.append(
+            {"name": name, "sizes": program.sizes, "steps": steps, "inferences": len(inferences)}
+        )
+    # Two translation units, one for each core. Each case's private names get a suffix.
+    for half in (0, 1):
+        names = [library.name for library in libraries[half::2]]
+        files[f"cases{half}.cc"] = b"\n".join(
+            _renamed(files.pop(f"{name}.cc"), name) + files.pop(f"{name}_memory.cc")
+            for name in names
+        )
+        sources.append(f"cases{half}.cc")
+    files["rig.cc"] = _GLUE.render(
+        cases=cases,
+        input_size=len(inputs),
+        output_sizes=output_sizes,
+        guard=_GUARD,
+        attribute=attribute,
+    ).encode()
+    project = Project(
+        files=files,
+        sources=(*sources, "rig.cc"),
+        footprint_sources=(),
+        footprint_roots=(),
+        placements=(),
+        kernels=target.simd,
+    )
+    harness = Harness(
+        samples=((inputs,),),
+        output_count=len(output_sizes),
+        inputs_section=constants.section,
+        iterations=1,
+        warmup=0,
+        dump_outputs=True,
+    )
+    folder = Path(tempfile.mkdtemp(prefix="rig-", dir=".")) / "image"
+    cflags = _SANITIZERS if target.architecture == "host" else ""
+    image = build_image(project, target, harness, folder.absolute(), cflags=cflags)
+    return run_image(image.elf, target, build_id=image.build_id, log_path=folder / "run.log")
+
+
+def _renamed(source, name):
+    return re.sub(rb"\b(P\d+|reset_state|at)\b(?=[ <>(])", rb"\1_" + name.encode(), source)
+
+
+def _reachable(program, step, writer):
+    """The address and size of each arena buffer that a step is given."""
+    buffers = {
+        argument.to
+        for run in runs(step.statements)
+        for argument in run.arguments
+        if isinstance(argument, Pointer) and isinstance(argument.to, Buffer)
+    }
+    if any(not hasattr(statement, "kernel") for statement in step.statements):
+        buffers = set(program.slots)  # control flow also reads its conditions
+    return sorted((writer.address(Pointer(b, "uint8")), -(-b.size // 8) * 8) for b in buffers)
