@@ -19,7 +19,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     pass
 
 
-class ModelId(Record, kw_only=True):
+class ModelId(Record, frozen=True, kw_only=True):
     name: str | None = None
     sha256: str | None = None
     sha1: str | None = None
@@ -27,7 +27,7 @@ class ModelId(Record, kw_only=True):
     size: int | None = None
 
 
-class Ticks(Record, kw_only=True):
+class Ticks(Record, frozen=True, kw_only=True):
     """Whole inferences."""
 
     median: int | None = None
@@ -41,7 +41,7 @@ class Ticks(Record, kw_only=True):
     per_second: float | None = None  # only where a tick is time
 
 
-class Layer(Record, kw_only=True):
+class Layer(Record, frozen=True, kw_only=True):
     index: int | None
     op: str
     kernel: str | None = None
@@ -53,17 +53,17 @@ class Layer(Record, kw_only=True):
     output_shapes: tuple[tuple[int, ...], ...] = ()
 
 
-class Event(Record, kw_only=True):
+class Event(Record, frozen=True, kw_only=True):
     tag: str
     ticks: int | None = None
 
 
-class Timed(Record, kw_only=True):
+class Timed(Record, frozen=True, kw_only=True):
     ticks: int | None = None
     events: tuple[Event, ...] = ()
 
 
-class Allocation(Record, kw_only=True):
+class Allocation(Record, frozen=True, kw_only=True):
     """A row of the log's Allocations table."""
 
     name: str
@@ -72,7 +72,7 @@ class Allocation(Record, kw_only=True):
     count: int
 
 
-class ArenaBuffer(Record, kw_only=True):
+class ArenaBuffer(Record, frozen=True, kw_only=True):
     name: str
     kind: Literal["tensor", "scratch", "state"]
     offset: int
@@ -81,7 +81,7 @@ class ArenaBuffer(Record, kw_only=True):
     last_layer: int
 
 
-class Arena(Record, kw_only=True):
+class Arena(Record, frozen=True, kw_only=True):
     total: int | None = None
     non_persistent: int | None = None
     persistent: int | None = None
@@ -92,20 +92,27 @@ class Arena(Record, kw_only=True):
     buffers: tuple[ArenaBuffer, ...] = ()
 
 
-class Flash(Record, kw_only=True):
+class Flash(Record, frozen=True, kw_only=True):
     total: int | None = None
     code: int | None = None
     weights: int | None = None
 
 
-class Ram(Record, kw_only=True):
+class Ram(Record, frozen=True, kw_only=True):
     total: int | None = None  # arena, alternate memory, static and stack
     stack: int | None = None
     static: int | None = None
     alt_mem: int | None = None
 
+    @property
+    def arena(self) -> int | None:
+        """The arena as `total` counts it, which may be its used, required or configured size."""
+        if self.total is None or self.static is None:
+            return None
+        return self.total - self.static - (self.stack or 0) - (self.alt_mem or 0)
 
-class Placed(Record, kw_only=True):
+
+class Placed(Record, frozen=True, kw_only=True):
     """Where the linked image holds a part: code, weights, arena, persistent or alt_mem."""
 
     name: str
@@ -114,13 +121,13 @@ class Placed(Record, kw_only=True):
     region: str | None = None
 
 
-class RegionUse(Record, kw_only=True):
+class RegionUse(Record, frozen=True, kw_only=True):
     name: str
     size: int
     used: int  # by the model and the runtime
 
 
-class Board(Record, kw_only=True):
+class Board(Record, frozen=True, kw_only=True):
     description: str | None = None
     fpu: str | None = None
     simd: str | None = None
@@ -130,7 +137,7 @@ class Board(Record, kw_only=True):
     placements: tuple[Placed, ...] = ()
 
 
-class Check(Record, kw_only=True):
+class Check(Record, frozen=True, kw_only=True):
     """The grounds of `Result.verified`."""
 
     reason: str | None = None  # why it is unchecked, or what differs
@@ -142,13 +149,13 @@ class Check(Record, kw_only=True):
     max_error: float | None = None
 
 
-class Accuracy(Record, kw_only=True):
+class Accuracy(Record, frozen=True, kw_only=True):
     top1: float  # a fraction of 1
     correct: int
     samples: int
 
 
-class Latency(Record, kw_only=True):
+class Latency(Record, frozen=True, kw_only=True):
     clock_hz: int
     min_ms: float
     max_ms: float
@@ -156,7 +163,7 @@ class Latency(Record, kw_only=True):
     basis: str
 
 
-class Library(Record, kw_only=True):
+class Library(Record, frozen=True, kw_only=True):
     """The user's TFLM library."""
 
     path: str
@@ -166,7 +173,7 @@ class Library(Record, kw_only=True):
     header: str | None = None  # the arena constant and resolver, to ship
 
 
-class Shard(Record, kw_only=True):
+class Shard(Record, frozen=True, kw_only=True):
     """Where a job stands in a run that was split, so that a merge can tell what is missing."""
 
     count: int  # of shards
@@ -175,7 +182,7 @@ class Shard(Record, kw_only=True):
     run: str  # a digest of the list of jobs
 
 
-class Provenance(Record, kw_only=True):
+class Provenance(Record, frozen=True, kw_only=True):
     tmbench: str | None = None
     command: tuple[str, ...] = ()
     date: str | None = None
@@ -192,12 +199,12 @@ class Provenance(Record, kw_only=True):
     shard: Shard | None = None
 
 
-class Problem(Record, kw_only=True):
+class Problem(Record, frozen=True, kw_only=True):
     message: str
     exit_code: int
 
 
-class Gate(Record, kw_only=True):
+class Gate(Record, frozen=True, kw_only=True):
     """A budget or a floor that was applied."""
 
     name: Literal["ticks", "ram", "flash", "accuracy"]
@@ -206,15 +213,19 @@ class Gate(Record, kw_only=True):
     held: bool
 
 
-class FigureChange(Record, kw_only=True):
+class FigureChange(Record, frozen=True, kw_only=True):
     name: Figure
     base: int | None
     new: int | None
     gated: bool
     held: bool
 
+    @property
+    def delta(self) -> int:
+        return (self.new or 0) - (self.base or 0)
 
-class LayerChange(Record, kw_only=True):
+
+class LayerChange(Record, frozen=True, kw_only=True):
     op: str
     kind: Literal["changed", "added", "removed"]
     base_index: int | None = None
@@ -223,8 +234,19 @@ class LayerChange(Record, kw_only=True):
     ticks: int | None = None
     detail: str | None = None  # what differs besides the ticks
 
+    @property
+    def delta(self) -> int:
+        return (self.ticks or 0) - (self.base_ticks or 0)
 
-class Difference(Record, kw_only=True):
+    @property
+    def timed(self) -> bool:
+        """Whether `delta` rests on measured figures."""
+        return (self.ticks is not None or self.kind == "removed") and (
+            self.base_ticks is not None or self.kind == "added"
+        )
+
+
+class Difference(Record, frozen=True, kw_only=True):
     """Something about the two runs that may explain a change: a compiler, a flag, a version."""
 
     name: str
@@ -232,7 +254,7 @@ class Difference(Record, kw_only=True):
     new: str | None
 
 
-class Comparison(Record, kw_only=True):
+class Comparison(Record, frozen=True, kw_only=True):
     """A job against its baseline."""
 
     threshold: float  # per cent
@@ -243,7 +265,7 @@ class Comparison(Record, kw_only=True):
     failures: tuple[str, ...] = ()  # those of the result's that this comparison added
 
 
-class Result(Record, kw_only=True):
+class Result(Record, frozen=True, kw_only=True):
     status: Status
     model: ModelId = ModelId()
     target: str | None = None
@@ -275,3 +297,10 @@ class Result(Record, kw_only=True):
     error: Problem | None = None
     notes: tuple[str, ...] = ()
     provenance: Provenance = msgspec.field(default_factory=Provenance)
+
+
+class ResultFile(Record, frozen=True, kw_only=True):
+    """What --json writes."""
+
+    schema: Literal[1]
+    results: tuple[Result, ...]

@@ -43,6 +43,13 @@ def _crcs(text: str) -> tuple[str, ...]:
     return tuple(f"0x{int(part, 16):08X}" for part in digits)
 
 
+def _figures(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.lower().split(","))
+    if not set(names) <= {"ticks", "ram", "flash"}:
+        raise ValueError(f"{text!r} is not a list of ticks, ram and flash, such as ram,flash")
+    return names
+
+
 PARSERS: dict[str, Callable[[str], object]] = {
     "arena_size": sizes.parse_size,
     "alt_mem_size": sizes.parse_size,
@@ -63,4 +70,6 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "min_accuracy": sizes.parse_accuracy,
     "expect_crc": _crcs,
     "threshold": sizes.parse_threshold,
+    "layer_threshold": sizes.parse_threshold,
+    "figures": _figures,
 }

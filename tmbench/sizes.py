@@ -6,6 +6,7 @@ from fractions import Fraction
 
 _QUANTITY = re.compile(r"(\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(e\+?\d{1,2})?\s*(\D*)", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?= ?(?:b|bytes)?$)", re.ASCII)
+_DECIMAL = re.compile(r"[\d_]*\.\d*\s*(\D*)", re.ASCII)  # 150.000 may mean 150 or 150000
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]+(?:_[0-9a-f]+)*")
 _LARGEST = 2**63 - 1
 
@@ -16,7 +17,14 @@ _BYTES = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
 }
 _COUNTS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _HERTZ = _COUNTS | {prefix + "hz": factor for prefix, factor in _COUNTS.items()}
-_SECONDS = {"": 1, "s": 1, "ms": Fraction(1, 1000), "m": 60, "min": 60, "h": 3600}
+_SECONDS: dict[str, int | Fraction] = {
+    "": 1,
+    "s": 1,
+    "ms": Fraction(1, 1000),
+    "m": 60,
+    "min": 60,
+    "h": 3600,
+}
 
 
 def _tidy(text: str) -> str:
@@ -39,9 +47,8 @@ def _whole(text: str, units: Mapping[str, int], expected: str) -> int:
         text = str(int(tidy, 16))
     elif grouped := _GROUPED.match(tidy):  # only without a multiplier: 1,500K may mean 1.5K
         text = grouped[0].replace(",", "") + tidy[grouped.end() :]
-    elif (match := _QUANTITY.fullmatch(tidy)) and "." in match[1]:
-        if not match[2] and units.get(match[3]) == 1:  # 150.000 may mean 150 or 150000
-            raise ValueError(f"{text!r} has a decimal point but no multiplier; write {expected}")
+    elif (match := _DECIMAL.fullmatch(tidy)) and units.get(match[1]) == 1:
+        raise ValueError(f"{text!r} has a decimal point but no multiplier; write {expected}")
     return int(_quantity(text, units, expected))
 
 

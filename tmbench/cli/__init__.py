@@ -47,6 +47,25 @@ def print_error(message: str) -> None:
     click.echo(f"Error: {message}", err=True)
 
 
+def explain(error: Exception) -> TmbenchError:
+    """Any failure as a message and an exit code. Python's own 1 would read as a failed check."""
+    if isinstance(error, TmbenchError):
+        return error
+    if isinstance(error, OSError):
+        bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+        kind = InputError if isinstance(error, bad_path) else ToolError
+        return kind(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    if sys.flags.dev_mode:
+        raise error
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return ToolError(
+        f"internal error in tmbench: {error!r} at {place.filename}:{place.lineno}. "
+        "Please report it; PYTHONDEVMODE=1 shows the calls that led there."
+    )
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -79,15 +98,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except TmbenchError as error:
-            print_error(str(error))
-            ctx.exit(error.exit_code)
-        except BrokenPipeError:
-            raise  # click ends quietly
-        except OSError as error:
-            print_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-            bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
-            ctx.exit((InputError if isinstance(error, bad_path) else ToolError).exit_code)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise  # click's own
+        except Exception as error:
+            explained = explain(error)
+            print_error(str(explained))
+            ctx.exit(explained.exit_code)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)

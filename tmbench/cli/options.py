@@ -18,19 +18,19 @@ FILE = click.Path(readable=False)
 FOLDER = click.Path(file_okay=False, readable=False)
 
 
-class Parsed(click.ParamType):
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name = name
-        self.parse = parse
+def parsed(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """A parser as an option's type."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(text: str) -> object:
         try:
-            return self.parse(value) if isinstance(value, str) else value
+            return parse(text)
         except ValueError as error:
-            self.fail(str(error), param, ctx)
+            raise click.BadParameter(str(error)) from None
+
+    return convert
 
 
-SIZE = Parsed("size", PARSERS["arena_size"])
+SIZE = parsed(PARSERS["arena_size"])
 
 
 def complete_target(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
@@ -46,7 +46,7 @@ def option(flag: str, metavar: str | None, help: str, **details: Any) -> Decorat
     """A setting. Without a metavar it is a switch."""
     name = flag.removeprefix("--").replace("-", "_")
     if name in PARSERS:
-        details["type"] = Parsed(name, PARSERS[name])
+        details["type"] = parsed(PARSERS[name])
     if metavar is None:
         return click.option(flag, is_flag=True, help=help, **details)
     return click.option(flag, metavar=metavar, help=help, **details)
@@ -56,6 +56,30 @@ def together(*decorators: Decorator) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
+        return function
+
+    return decorate
+
+
+class SectionedCommand(click.Command):
+    """Lists its options under the headings that `section` gave them."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        headings = getattr(self.callback, "headings", {})
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                sections.setdefault(headings.get(param.name, "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=24)
+
+
+def section(heading: str, *decorators: Decorator) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        attributes = vars(together(*decorators)(function))
+        for param in attributes["__click_params__"]:
+            attributes.setdefault("headings", {}).setdefault(param.name, heading)
         return function
 
     return decorate
@@ -92,10 +116,12 @@ build_options = together(
     ),
     kernels_option,
     option("--cflags", "FLAGS", "More compiler flags."),
-    option("--toolchain-prefix", "PREFIX", "Another compiler, as in /opt/gcc/bin/arm-none-eabi-."),
+    option("--toolchain-prefix", "PREFIX", "Another compiler, as in gcc/bin/arm-none-eabi-"),
     option("--embed-analysis", None, "Print the model's analysis in the log."),
-    option("--tflm-root", "DIR", "The TFLM tree that holds your library's headers.", type=FOLDER),
-    option("--tflm-lib", "FILE", "Your libtensorflow-microlite.a.", type=FILE),
+    option("--tflm-root", "DIR", "Your library's TFLM tree. Or $TMBENCH_TFLM_ROOT.", type=FOLDER),
+    option(
+        "--tflm-lib", "FILE", "Your libtensorflow-microlite.a. Or $TMBENCH_TFLM_LIB.", type=FILE
+    ),
     option("--tflm-include", "DIR", "Another folder of headers.", multiple=True, type=FOLDER),
     option("--tflm-source", "FILE", "A source with custom operators.", multiple=True, type=FILE),
     option("--tflm-define", "NAME[=VALUE]", "A define that the library needs.", multiple=True),
@@ -157,6 +183,12 @@ gate_options = together(
     allow_unchecked_option,
 )
 
+threshold_options = together(
+    option("--threshold", "X%", "How much ticks, RAM and flash may each grow. Default: 0%."),
+    option("--layer-threshold", "X%", "How much any one layer's ticks may grow."),
+    option("--figures", "LIST", "Those that the threshold covers. Default: ticks,ram,flash."),
+)
+
 
 def given(options: Options) -> dict[str, Any]:
     """The job's settings that the command line holds."""
@@ -174,5 +206,5 @@ def given(options: Options) -> dict[str, Any]:
 
 def make_job(model: object, target: str | None, options: Options) -> Job:
     """`options` is a command's keyword arguments; those that are not a job's are ignored."""
-    named = {} if target is None else {"target": target}
+    named: dict[str, Any] = {} if target is None else {"target": target}
     return Job(model=str(model), **named, **given(options))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from tmbench import words
 from tmbench.cli import print_error
 from tmbench.cli.destinations import STDOUT, check_files, refuse_model
 from tmbench.cli.options import FILE, Options, option, together
@@ -56,15 +57,14 @@ def write_output(name: str, content: bytes) -> None:
 
 def exit_code(results: Sequence[Result]) -> int:
     """The gravest among the jobs'."""
-    codes = (r.error.exit_code if r.error else int(r.status != "passed") for r in results)
-    return max(codes, default=0)
+    failed = any(result.status != "passed" for result in results)
+    return max([int(failed), *(result.error.exit_code for result in results if result.error)])
 
 
-def emit(results: Sequence[Result], options: Options, *, changes_only: bool = False) -> int:
+def emit(results: Sequence[Result], options: Options, *, comparing: bool = False) -> int:
     """Write every report and return the exit code."""
-    from tmbench.report import words
-
-    code = exit_code(results)
+    # In a comparison, a job that ended in an error is one more check that did not hold.
+    code = min(exit_code(results), 1) if comparing else exit_code(results)
     wanted = {name: options[name] for name in _FORMATS if options.get(name) is not None}
     for name, destination in wanted.items():
         text = importlib.import_module(f"tmbench.report.{name}").render(results)
@@ -84,7 +84,7 @@ def emit(results: Sequence[Result], options: Options, *, changes_only: bool = Fa
             sort=options.get("sort") or "order",
             group=bool(options.get("group")),
             in_full=bool(options.get("layers")),
-            changes_only=changes_only,
+            changes_only=comparing,
         )
         try:
             sys.stdout.write(terminal.render(results, view))

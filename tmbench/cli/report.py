@@ -1,0 +1,34 @@
+"""`tmbench report`"""
+
+import sys
+from typing import Any
+
+import click
+
+from tmbench.cli.options import FILE
+from tmbench.cli.output import check_outputs, emit, output_options
+from tmbench.errors import InputError
+
+_EXAMPLES = """\b
+Examples:
+  tmbench report results.json --html report.html
+  tmbench report results.json --group --sort ticks
+  tmbench report shard-*.json --json results.json --junit junit.xml
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("files", metavar="RESULTS.json...", nargs=-1, required=True, type=FILE)
+@output_options
+def command(files: tuple[str, ...], **options: Any) -> None:
+    """Redraw saved results, or merge several files into one report.
+
+    The exit code is that of the run that saved them. A missing shard fails.
+    """
+    from tmbench import saved
+
+    check_outputs(options, files)
+    results = saved.merge([result for file in files for result in saved.load(file)])
+    if not results:
+        raise InputError(f"there are no results in {', '.join(files)}")
+    sys.exit(emit(results, options))

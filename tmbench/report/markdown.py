@@ -1,0 +1,103 @@
+"""A summary for a pull request: the outcome and the changes first, the details folded away."""
+
+import html
+import re
+from collections.abc import Sequence
+
+from tmbench import words
+from tmbench.report import facts, tables
+from tmbench.report.tables import Table
+from tmbench.results import Result
+
+_LAYERS_SHOWN = 10
+_DETAILS_LIMIT = 50_000  # characters; GitHub refuses a comment of more than 65,536
+
+# Markup, and the marks that make a forge link to a person, an issue or a site. An underscore
+# inside a word is safe.
+_ACTIVE = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=\d)[.)](?= )")
+_LINKING = re.compile(r"([@#!])(?=\w)|(:)(?=//|\w+:)|(?<=www)(\.)")
+
+
+def _text(text: str) -> str:
+    escaped = _ACTIVE.sub(lambda match: "\\" + match[0], words.visible(text).strip())
+    return _LINKING.sub(lambda match: match[0] + "<!-- -->", escaped)
+
+
+def _table(table: Table) -> str:
+    if not table.header:
+        return ""
+    rule = ["--:" if column in table.numeric else ":--" for column in range(len(table.header))]
+    rows = [[_cell(cell) for cell in row] for row in (table.header, *table.rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
+
+
+def _cell(text: str) -> str:
+    return text if re.fullmatch(r"[-+#%\d,.]*", text) else _text(text)
+
+
+def render(results: Sequence[Result]) -> str:
+    outcome = "passed" if all(result.status == "passed" for result in results) else "FAILED"
+    blocks = [f"## tmbench: {outcome}", f"{words.tally(results)}. RAM and flash are in bytes."]
+    blocks.append("\n".join(line for result in results for line in _problems(result)))
+    blocks += [_table(tables.summary(results)), words.scope(results)]
+    bases = dict.fromkeys(result.latency.basis for result in results if result.latency)
+    blocks += [f"Latency: {_text(basis)}." for basis in bases]
+
+    ran = [result for result in results if not (result.error or result.missing)]
+    sections = [_changes(result) for result in ran] + [_details(result) for result in ran]
+    for section in filter(None, sections):
+        if sum(map(len, blocks)) + len(section) > _DETAILS_LIMIT:
+            blocks.append("Further details do not fit in a comment. The HTML report has them all.")
+            break
+        blocks.append(section)
+    return _joined(blocks) + "\n"
+
+
+def _joined(blocks: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _problems(result: Result) -> list[str]:
+    reasons = [" ".join(result.error.message.split())[:1000]] if result.error else result.failures
+    return [f"- **{_text(words.title(result))}**: {_text(reason)}" for reason in reasons]
+
+
+def _changes(result: Result) -> str:
+    comparison = result.baseline
+    if comparison is None:
+        return ""
+    heading = f"### {_text(words.title(result))} against the baseline"
+    if not comparison.paired:
+        return _joined([heading, "This job is new: the baseline has nothing to compare it with."])
+    if not comparison.figures:  # unlike measurements; the failure says how
+        return ""
+    steady = all(change.base == change.new for change in comparison.figures)
+    if steady and not comparison.layers and not comparison.differences:
+        return f"{_text(words.title(result))}: no change against the baseline."
+    hidden = len(comparison.layers) - _LAYERS_SHOWN
+    return _joined(
+        [
+            heading,
+            f"The threshold is {comparison.threshold:g}%.",
+            _table(tables.figure_changes(result)),
+            _table(tables.layer_changes(result, _LAYERS_SHOWN)),
+            f"And {words.plural(hidden, 'smaller change')}." if hidden > 0 else "",
+            _table(tables.differences(result)),
+        ]
+    )
+
+
+def _details(result: Result) -> str:
+    said = facts.setting(result) + facts.time(result) + facts.memory(result) + facts.checks(result)
+    said += [("Note", note) for note in result.notes]
+    layers = tables.layers(result, sort="ticks")
+    dearest = Table(layers.header, layers.rows[:_LAYERS_SHOWN], layers.numeric)
+    return _joined(
+        [
+            f"<details><summary><code>{html.escape(words.title(result))}</code></summary>",
+            "\n".join(f"- {_text(label)}: {_text(text)}" for label, text in said),
+            f"The dearest of {words.plural(len(layers.rows), 'layer')}:" if layers.rows else "",
+            _table(dearest),
+            "</details>",
+        ]
+    )

@@ -1,0 +1,139 @@
+"""Figures and verdicts in words, so that every report says the same thing in the same way."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from tmbench.results import Figure, Layer, Result
+
+ABSENT = "-"
+FIGURE_NAMES: dict[Figure, str] = {"ticks": "Ticks", "ram": "RAM", "flash": "Flash"}
+
+_REORDERING = frozenset(map(chr, (*range(0x202A, 0x202F), *range(0x2066, 0x206A))))
+
+
+def visible(text: str) -> str:
+    """One line, with whatever could steer a terminal or break a file spelled as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1]
+        if c in _REORDERING or unicodedata.category(c) in ("Cc", "Cs", "Cn", "Zl", "Zp")
+        else c
+        for c in text
+    )
+
+
+def number(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:,.0f}"
+
+
+def signed(value: int | None) -> str:
+    return ABSENT if value is None else f"{value:+,}" if value else "0"
+
+
+def size(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:,.0f} bytes"
+
+
+def short_size(value: int) -> str:
+    for unit, factor in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if value >= factor:
+            return f"{value / factor:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{value} bytes"
+
+
+def share(part: float | None, whole: float | None) -> str:
+    return ABSENT if part is None or not whole else f"{part / whole:.1%}"
+
+
+def growth(base: int | None, new: int | None) -> str:
+    if base is None or new is None or (new and not base):
+        return ABSENT
+    if base == new:
+        return "0%"
+    percent = 100 * (new - base) / base
+    return f"{percent:+,.2f}%" if abs(percent) >= 0.01 else f"{percent:+.6f}".rstrip("0") + "%"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name(result: Result) -> str:
+    return visible(result.model.name or "unnamed model")
+
+
+def title(result: Result) -> str:
+    where = f" on {visible(result.target)}" if result.target else ""
+    runtime = f" ({visible(result.runtime)})" if result.runtime not in (None, "builtin") else ""
+    return name(result) + where + runtime
+
+
+def status(result: Result) -> str:
+    return "missing" if result.missing else result.status
+
+
+def unit(result: Result) -> str:
+    return result.unit or "ticks"
+
+
+def layer_name(index: int | None, op: str) -> str:
+    return op if index is None else f"layer {index} ({op})"
+
+
+def shapes(layer: Layer) -> str:
+    def spell(shapes: tuple[tuple[int, ...], ...]) -> str:
+        return ", ".join("x".join(map(str, shape)) or "scalar" for shape in shapes)
+
+    if not layer.input_shapes and not layer.output_shapes:
+        return ""
+    return f"{spell(layer.input_shapes)} -> {spell(layer.output_shapes)}"
+
+
+def figure(result: Result, which: Figure) -> int | None:
+    return {"ticks": result.ticks.median, "ram": result.ram.total, "flash": result.flash.total}[
+        which
+    ]
+
+
+def scope(results: Sequence[Result]) -> str:
+    """Stands beside the built-in runtime's totals, so that nobody sizes a chip for TFLM by them."""
+    runtimes = {result.runtime for result in results if not (result.error or result.missing)}
+    if "builtin" not in runtimes:
+        return ""
+    whose = "These figures" if len(runtimes) == 1 else "The builtin runtime's figures"
+    return (
+        f"{whose} are for the code from `tmbench export`. "
+        "TFLM usually needs more, and `--runtime tflm` measures it."
+    )
+
+
+def verdict(result: Result) -> str:
+    """Of output values only: it says nothing of TFLM's cost."""
+    check = result.check
+    reason = f": {check.reason.rstrip('.')}" if check.reason else ""
+    if result.verified == "unchecked":
+        return f"unchecked{reason}"
+    if result.verified == "differs":
+        layer = check.first_differing_layer
+        op = next((row.op for row in result.layers if row.index == layer), "?")
+        unnamed = layer is not None and f"layer {layer}" not in reason
+        where = f", first at {layer_name(layer, op)}" if unnamed else ""
+        return f"differs: the output values are not TFLM's{where}{reason}"
+    counts = [plural(check.inferences, "inference")] if check.inferences else []
+    counts += [plural(check.layers, "layer")] if check.layers else []
+    extent = f" ({', '.join(counts)})" if counts else ""
+    if result.verified == "exact":
+        return f"exact: the output values equal TFLM's{extent}"
+    error = "" if check.max_error is None else f", largest error {check.max_error:.2g}"
+    return f"close: the output values are within float tolerance of TFLM's{extent}{error}{reason}"
+
+
+def tally(results: Sequence[Result]) -> str:
+    states = [status(result) for result in results]
+    counts = [
+        plural(states.count(state), state) if state == "error" else f"{states.count(state)} {state}"
+        for state in ("passed", "failed", "error", "missing")
+        if state in states
+    ]
+    return f"{plural(len(states), 'job')}: {', '.join(counts)}" if states else "No jobs"
