@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from jinja2 import Template
-from tmbench.firmware.build import build_image
-from tmbench.firmware.harness import Harness
-from tmbench.firmware.measurement import to_result
-from tmbench.firmware.simulate import run_image
-from tmbench.target import load_target
 
 from tests.support import needs
 from tmbench.compiler.code import Buffer, Pointer, runs
 from tmbench.compiler.program import Refusal, compile_graph
+from tmbench.firmware.build import build_image
+from tmbench.firmware.harness import Harness
+from tmbench.firmware.measurement import to_result
+from tmbench.firmware.simulate import run_image
 from tmbench.model.compression import expand
 from tmbench.model.inputs import random_sample
 from tmbench.model.reader import parse_model
@@ -24,6 +23,7 @@ from tmbench.placement import Wanted, place
 from tmbench.project import Project
 from tmbench.reference import run_references
 from tmbench.runtimes.builtin.library import Memory, render_library, render_memory
+from tmbench.target import load_target
 from tmbench.verify import approximate_tensors, difference
 
 SIMD_TARGETS = ("cortex_m_qemu:cortex-m0plus", "cortex_m_qemu:cortex-m4", "cortex_m_corstone_300")

@@ -34,7 +34,7 @@ def export(model: Model, target: Target, job: Job, name: str, folder: Path) -> E
     configured = program.arena_size if job.arena_size is None else job.arena_size
     library = render_library(program, name, configured)
     layout = lay_out(program, library, target, job)
-    values = {"name": name, "target": target.label, "flags": code_flags(target)}
+    values = {"name": name, "target": target.label, "flags": target.code_flags}
     files = {
         **library.files,
         f"{name}_memory.cc": layout.source(library),
