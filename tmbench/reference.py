@@ -45,6 +45,7 @@ class Reference:
     outputs: tuple[tuple[bytes, ...], ...] = ()  # per sample; () if the model needed more data
     tensors: tuple[dict[int, bytes], ...] = ()  # per sample: operators' outputs, by tensor index
     arena: HostArena | None = None
+    bad_input: bool = False  # TFLM accepted the model, then reported an error in an inference
 
 
 def run_reference(
@@ -160,8 +161,10 @@ def _reference(
     model: Model, version: str, task: dict[str, Any], plain: dict[str, Any], shown: dict[str, Any]
 ) -> Reference:
     reference = Reference(version, arena=_arena(plain["log"]))
-    if reason := known_fault(model) or _failure(plain, task["seconds"]):
+    if reason := known_fault(model):
         return replace(reference, unavailable=reason)
+    if reason := _failure(plain, task["seconds"]):
+        return replace(reference, unavailable=reason, bad_input=_failed_inference(plain))
     agrees = shown.get("outputs") == plain["outputs"]
     return replace(
         reference, outputs=plain["outputs"], tensors=(shown if agrees else plain)["tensors"]
@@ -173,6 +176,11 @@ def _arena(log: str) -> HostArena | None:
     return HostArena(*(int(sizes[part]) for part in ("total", "head", "tail"))) if sizes else None
 
 
+def _failed_inference(answer: dict[str, Any]) -> bool:
+    """The arena is printed once the model has been accepted."""
+    return "error" in answer and _arena(answer["log"]) is not None
+
+
 def _failure(answer: dict[str, Any], seconds: float) -> str | None:
     if "outputs" in answer:
         return None
@@ -181,6 +189,8 @@ def _failure(answer: dict[str, Any], seconds: float) -> str | None:
     lines = (line.strip() for line in answer["log"].splitlines())
     said = [line for line in lines if line and not line.startswith("[RecordingMicroAllocator]")]
     words = "; ".join(said[:_REASON_LINES]) or answer.get("error")
+    if _failed_inference(answer):
+        return f"TFLM fails during the inference: {words}"
     if "error" in answer:
         return f"TFLM refuses the model: {words}"
     cause = signal.strsignal(-answer["status"]) if answer["status"] < 0 else "an error"

@@ -23,8 +23,8 @@ _ONE_TABLE = 15  # in place of an axis
 _OTHER_METHODS = {1: "Huffman coding", 2: "pruning"}
 
 
-class Unsupported(InputError):
-    """A sound model whose constants cannot be used as they are stored."""
+class Unusable(InputError):
+    """A readable model whose constants cannot be used as they are stored."""
 
     def __init__(self, path: str, reason: str, remedy: str):
         super().__init__(f"{path}: {reason}. {remedy}")
@@ -49,7 +49,7 @@ def expand(model: Model) -> Graph:
     for subgraph in graph.subgraphs:
         for tensor in subgraph.tensors:
             if tensor.unsupported:
-                raise Unsupported(
+                raise Unusable(
                     model.path,
                     f"the tensor {tensor.name!r} {tensor.unsupported}, which TFLM cannot run",
                     "Convert the model again with static shapes and dense int8 weights.",
@@ -59,11 +59,10 @@ def expand(model: Model) -> Graph:
     try:
         return _Expander(model).graph()
     except limits.OverLimit as excess:
-        raise InputError(f"{model.path} {excess}.") from None
+        raise Unusable(model.path, f"it {excess}", "Use a smaller model.") from None
     except Damage as damage:
-        raise InputError(
-            f"{model.path} has damaged compression data: {damage}. Compress the original again."
-        ) from None
+        reason = f"its compression data is damaged: {damage}"
+        raise Unusable(model.path, reason, "Compress the original model again.") from None
 
 
 def misread_by_tflm(model: Model) -> str | None:
@@ -199,7 +198,7 @@ class _Expander:
     def _follow_header(self, tensor: Tensor, packed: bytes, ancillary: bytes) -> Tensor:
         method = ancillary[_METHOD]
         if method in _OTHER_METHODS:
-            raise Unsupported(
+            raise Unusable(
                 self.model.path,
                 f"{tensor.name!r} is compressed by {_OTHER_METHODS[method]}, "
                 "and the built-in runtime decodes only look-up tables",

@@ -11,7 +11,7 @@ from tmbench.files import write_whole
 from tmbench.model.graph import DTYPES, Array, Tensor
 
 _MOST_CLASSES = 2**31
-_STEM_LENGTH = 100
+_STEM_LENGTH = 40
 
 
 def as_array(tensor: Tensor, data: bytes) -> Array:
@@ -71,20 +71,29 @@ def top1(tensor: Tensor, data: bytes) -> int:
 def save_tensors(
     folder: str | Path,
     tensors: Sequence[Tensor],
-    file_stems: Sequence[str],
+    sample_names: Sequence[str],
     data_per_sample: Sequence[Sequence[bytes]],
     dequantize: bool,
+    tensor_names: Sequence[str] = (),
 ) -> None:
-    """One .npy file per tensor. Several samples are stacked along a new first axis.
-
-    A sample without data, for which a streaming model needed more, is left out.
-    """
+    """Writes SAMPLE_TENSOR.npy for each pair. Tensors are output0, output1... unless named."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     read = real_values if dequantize else as_array
-    for position, (tensor, stem) in enumerate(zip(tensors, file_stems, strict=True)):
-        arrays = [read(tensor, sample[position]) for sample in data_per_sample if sample]
-        if arrays:
+    tensor_names = tensor_names or [f"output{position}" for position in range(len(tensors))]
+    for stem, sample in zip(_file_stems(sample_names), data_per_sample, strict=True):
+        # A streaming model that needed more data has no outputs.
+        for tensor, name, data in zip(tensors, tensor_names, sample, strict=bool(sample)):
             content = io.BytesIO()
-            np.save(content, arrays[0] if len(data_per_sample) == 1 else np.stack(arrays))
-            name = re.sub(r"[^\w-]+", "_", stem, flags=re.ASCII)[:_STEM_LENGTH]
-            write_whole(Path(folder, f"{name}.npy"), content.getvalue())
+            np.save(content, read(tensor, data))
+            write_whole(Path(folder, f"{stem}_{_safe(name)}.npy"), content.getvalue())
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"\W+", "_", name).strip("_")[-_STEM_LENGTH:]
+
+
+def _file_stems(names: Sequence[str]) -> list[str]:
+    stems = [_safe(re.sub(r"\.[A-Za-z]{3,4}(?=$|\[)", "", name)) for name in names]
+    if len({stem.casefold() for stem in stems}) == len(stems):
+        return stems
+    return [f"{number}_{stem}" for number, stem in enumerate(stems)]

@@ -46,6 +46,12 @@ def write_model(graph: Graph) -> bytes:
     return _Writer().model(graph)
 
 
+def can_write(operator: Operator) -> bool:
+    """False for the operators whose options lie in the schema's second union, or are unknown."""
+    second_union = operator.name.startswith(("STABLEHLO_", "DILATE", "REDUCE_WINDOW"))
+    return operator.custom or (operator.name in _OPERATOR_CODES and not second_union)
+
+
 def _number(code: str, value: Any, default: Any = 0) -> _Value:
     return None if value == default else (code, value)
 

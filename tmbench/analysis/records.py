@@ -1,0 +1,108 @@
+"""The analysis of a model, as `analyze --json` writes it."""
+
+from typing import Any
+
+from tmbench.results import ModelId, Record
+
+
+class Size(Record, kw_only=True):
+    """Bytes of the file."""
+
+    total: int
+    data: int  # in buffers
+    non_data: int
+    zero_buffers: int  # the part of `data` in buffers that hold only zeros
+
+
+class Quantization(Record, kw_only=True):
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
+
+
+class Tensor(Record, kw_only=True):
+    index: int
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    shape_signature: tuple[int, ...] | None
+    kind: str  # "constant", "variable" or "activation"
+    bytes: int  # as stored, for a constant
+    quantization: Quantization | None
+
+
+class Operator(Record, kw_only=True):
+    index: int
+    op: str
+    custom: bool
+    version: int
+    inputs: tuple[int, ...]  # -1 for an optional input left out
+    outputs: tuple[int, ...]
+    input_shapes: tuple[tuple[int, ...], ...]
+    output_shapes: tuple[tuple[int, ...], ...]
+    options: dict[str, Any]
+    macs: int
+    weight_bytes: int
+
+
+class Subgraph(Record, kw_only=True):
+    index: int
+    name: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    macs: int
+    operators: tuple[Operator, ...]
+    tensors: tuple[Tensor, ...]
+
+
+class Signature(Record, kw_only=True):
+    key: str
+    subgraph: int
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+
+
+class Obstacle(Record, kw_only=True):
+    subgraph: int | None
+    index: int | None  # None unless an operator has it
+    op: str | None
+    reason: str
+    remedy: str
+
+
+class Arena(Record, kw_only=True):
+    total: int
+    non_persistent: int
+    persistent: int
+
+
+class Builtin(Record, kw_only=True):
+    """What tmbench's own runtime makes of the model."""
+
+    target: str
+    arena: Arena | None = None
+    peak_layer: int | None = None
+    obstacles: tuple[Obstacle, ...] = ()
+
+
+class Tflm(Record, kw_only=True):
+    """What the tflite-micro wheel makes of the model."""
+
+    version: str | None
+    runs: bool | None  # None without the wheel
+    reason: str | None
+    host_arena: Arena | None
+
+
+class Analysis(Record, kw_only=True):
+    schema: int = 1
+    model: ModelId
+    description: str
+    size: Size
+    macs: int  # each operator of each subgraph once
+    compression: str | None
+    metadata: dict[str, int]  # each entry's bytes
+    signatures: tuple[Signature, ...]
+    subgraphs: tuple[Subgraph, ...]
+    builtin: Builtin | None = None
+    tflm: Tflm | None = None

@@ -1,0 +1,210 @@
+"""An analysis in words and tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tmbench.analysis.records import Analysis, Builtin, Obstacle, Operator, Subgraph, Tensor, Tflm
+from tmbench.model.graph import ABSENT
+from tmbench.plain_text import fact, paragraphs, prose, table
+from tmbench.report.words import number, plural, share, size, visible
+
+_EDGES_SHOWN = 6
+_NODES_SHOWN = 12
+_LAYERS_SHOWN = 40
+_FORMATS = {"decode": "DECODE operators", "metadata": "look-up tables, in the metadata format"}
+
+
+def render(analysis: Analysis, *, verbose: bool = False) -> str:
+    blocks = [_file(analysis, verbose), _edges(analysis.subgraphs[0], verbose)]
+    operators = [op for subgraph in analysis.subgraphs for op in subgraph.operators]
+    if verbose:
+        for subgraph in analysis.subgraphs:
+            blocks += [_heading(subgraph), _layers(subgraph, verbose), _tensors(subgraph)]
+        blocks.append(_by_operator(operators))
+    elif len(analysis.subgraphs) == 1 and len(operators) <= _LAYERS_SHOWN:
+        blocks.append(_layers(analysis.subgraphs[0], verbose))
+    else:
+        blocks.append([*_by_operator(operators), "--verbose lists every operator in order."])
+    outlook = fact("MACs", number(analysis.macs) + _counted_once(analysis))
+    if analysis.builtin:
+        outlook += _builtin(analysis.builtin, analysis.subgraphs[0])
+    if analysis.tflm:
+        outlook += _tflm(analysis.tflm)
+    obstacles = analysis.builtin.obstacles if analysis.builtin else ()
+    return paragraphs(*blocks, outlook, _obstacles(obstacles, verbose))
+
+
+def shape(lengths: Sequence[int]) -> str:
+    return "x".join(map(str, lengths)) or "scalar"
+
+
+def _file(analysis: Analysis, verbose: bool) -> list[str]:
+    split, subgraphs = analysis.size, analysis.subgraphs
+    counts = (
+        plural(len(subgraphs), "subgraph"),
+        plural(sum(len(subgraph.operators) for subgraph in subgraphs), "operator"),
+        plural(sum(len(subgraph.tensors) for subgraph in subgraphs), "tensor"),
+    )
+    lines = fact("Model", analysis.model.name or "unnamed")
+    lines += fact("Contents", ", ".join(counts))
+    lines += fact(
+        "Size",
+        f"{size(split.total)}: {number(split.data)} data ({share(split.data, split.total)}), "
+        f"{number(split.non_data)} non-data; {number(split.zero_buffers)} in zero buffers",
+    )
+    lines += fact("SHA-1", analysis.model.sha1 or "") + fact("SHA-256", analysis.model.sha256 or "")
+    if analysis.compression:
+        lines += fact("Compression", _FORMATS[analysis.compression])
+    if verbose:
+        lines += fact("Description", analysis.description)
+        for name, length in analysis.metadata.items():
+            lines += fact("Metadata", f"{name} ({size(length)})")
+        for s in analysis.signatures:
+            sides = f"{', '.join(s.inputs)} -> {', '.join(s.outputs)}"
+            lines += fact("Signature", f"{s.key}, subgraph {s.subgraph}: {sides}")
+    return lines
+
+
+def _edges(main: Subgraph, verbose: bool) -> list[str]:
+    lines = []
+    for side, indices in (("Input", main.inputs), ("Output", main.outputs)):
+        shown = indices if verbose else indices[:_EDGES_SHOWN]
+        for position, index in enumerate(shown):
+            tensor = main.tensors[index]
+            parts = (f"{tensor.type} {shape(tensor.shape)}", _quantization(tensor), tensor.name)
+            lines += fact(f"{side} {position}", ", ".join(filter(None, parts)))
+        if len(shown) < len(indices):
+            lines += fact("", f"and {len(indices) - len(shown):,} more")
+    return lines
+
+
+def _quantization(tensor: Tensor) -> str:
+    if (found := tensor.quantization) is None:
+        return ""
+    if len(found.scales) == 1:
+        return f"scale {found.scales[0]:.6g}, zero point {found.zero_points[0]}"
+    return (
+        f"{len(found.scales)} scales on axis {found.axis}, "
+        f"{min(found.scales):.3g} to {max(found.scales):.3g}"
+    )
+
+
+def _heading(subgraph: Subgraph) -> list[str]:
+    name = f" ({subgraph.name})" if subgraph.name else ""
+    sides = f"{_indices(subgraph.inputs)} -> {_indices(subgraph.outputs)}"
+    return prose(f"Subgraph {subgraph.index}{name}: {sides}")
+
+
+def _indices(indices: Sequence[int]) -> str:
+    return " ".join("-" if index == ABSENT else f"T{index}" for index in indices) or "none"
+
+
+def _layers(subgraph: Subgraph, verbose: bool) -> list[str]:
+    def row(op: Operator) -> list[str]:
+        tensors = (subgraph.tensors[index] for index in op.inputs if index != ABSENT)
+        inputs = [tensor.shape for tensor in tensors if tensor.kind == "activation"]
+        cells = [str(op.index), op.op, _shapes(inputs), _shapes(op.output_shapes)]
+        cells += [number(op.macs), number(op.weight_bytes)]
+        options = "".join(f" {key}={value}" for key, value in op.options.items())
+        wiring = f"{_indices(op.inputs)} -> {_indices(op.outputs)} {options}"
+        return [*cells, wiring] if verbose else cells
+
+    header = [">#", "Operator", "Input", "Output", ">MACs", ">Weights"]
+    return table(header + ["Tensors and options"] * verbose, map(row, subgraph.operators))
+
+
+def _shapes(shapes: Sequence[Sequence[int]]) -> str:
+    """The first; a whole list would make every row as wide as a PACK's."""
+    more = f" (+{len(shapes) - 1})" if len(shapes) > 1 else ""
+    return shape(shapes[0]) + more if shapes else "-"
+
+
+def _tensors(subgraph: Subgraph) -> list[str]:
+    return table(
+        (">Tensor", "Type", "Shape", "Kind", ">Bytes", "Quantisation", "Name"),
+        (
+            (
+                f"T{t.index}",
+                t.type,
+                shape(t.shape),
+                t.kind,
+                number(t.bytes),
+                _quantization(t),
+                t.name,
+            )
+            for t in subgraph.tensors
+        ),
+    )
+
+
+def _by_operator(operators: Sequence[Operator]) -> list[str]:
+    groups = defaultdict(list)
+    for operator in operators:
+        groups[operator.op].append(operator)
+    rows = [
+        (name, len(group), sum(op.macs for op in group), sum(op.weight_bytes for op in group))
+        for name, group in groups.items()
+    ]
+    rows.sort(key=lambda row: -row[2])
+    return table(
+        ("Operator", ">Count", ">MACs", ">Weights"),
+        ((name, *map(number, figures)) for name, *figures in rows),
+    )
+
+
+def _counted_once(analysis: Analysis) -> str:
+    others = any(subgraph.macs for subgraph in analysis.subgraphs[1:])
+    return ", counting every subgraph once" if others else ""
+
+
+def _builtin(builtin: Builtin, main: Subgraph) -> list[str]:
+    if builtin.arena is None:
+        return fact("Arena", f"not planned: {plural(len(builtin.obstacles), 'obstacle')}, below")
+    text = f"{size(builtin.arena.total)} on {builtin.target}"
+    if builtin.arena.persistent:
+        text += f" ({number(builtin.arena.persistent)} persistent)"
+    if builtin.peak_layer is not None:
+        text += (
+            f"; its peak is at layer {builtin.peak_layer} ({main.operators[builtin.peak_layer].op})"
+        )
+    return [
+        *fact("Arena", text),
+        *fact("", "That is for the code from `tmbench export`. TFLM usually needs"),
+        *fact("", "more, and `tmbench run --runtime tflm` measures it."),
+    ]
+
+
+def _tflm(tflm: Tflm) -> list[str]:
+    if tflm.runs is None:
+        return fact("TFLM", f"not asked: {tflm.reason}")
+    verdict = f"runs it {tflm.reason or ''}" if tflm.runs else f"does not run it: {tflm.reason}"
+    lines = fact("TFLM", verdict) + fact("", f"(tflite-micro {tflm.version})")
+    if arena := tflm.host_arena:
+        lines += fact(
+            "TFLM's arena",
+            f"{size(arena.total)} ({number(arena.non_persistent)} non-persistent). "
+            "A figure of this 64-bit host, not for sizing a board.",
+        )
+    return lines
+
+
+def _obstacles(obstacles: Sequence[Obstacle], verbose: bool) -> list[str]:
+    """Each reason once with all its nodes, and each remedy once."""
+    remedies: dict[str, dict[tuple[int | None, str | None, str], list[str]]] = {}
+    for found in obstacles:
+        alike = remedies.setdefault(found.remedy, {})
+        nodes = alike.setdefault((found.subgraph, found.op, found.reason), [])
+        nodes += [] if found.index is None else [str(found.index)]
+    lines = ["Obstacles to the built-in runtime:"] if obstacles else []
+    for remedy, alike in remedies.items():
+        for (subgraph, op, reason), nodes in alike.items():
+            where = f"the model's {op}" if op else "the model"
+            if nodes:
+                shown = nodes if verbose else nodes[:_NODES_SHOWN]
+                more = f" and {len(nodes) - len(shown)} more" * (len(shown) < len(nodes))
+                where = f"{op}, node{'s' * (len(nodes) > 1)} {', '.join(shown)}{more}"
+            lines += prose(
+                f"{where}{f' of subgraph {subgraph}' if subgraph else ''}: {reason}", "- "
+            )
+        lines += [f"    {visible(line)}".rstrip() for line in remedy.splitlines()]
+    return lines

@@ -1,0 +1,61 @@
+"""The part of an analysis that comes of trying the model: in the planner, and in real TFLM."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from tmbench import reference
+from tmbench.analysis import records
+from tmbench.analysis.contents import contents
+from tmbench.model.compression import Unusable, expand
+from tmbench.model.graph import Model
+from tmbench.model.inputs import random_sample
+from tmbench.target import Target
+
+
+def analyze(model: Model, target: Target) -> records.Analysis:
+    with ThreadPoolExecutor(1) as beside:
+        tflm = beside.submit(_in_tflm, model)
+        try:
+            return replace(contents(model), builtin=_planned(model, target), tflm=tflm.result())
+        finally:
+            reference.stop_all()
+
+
+def _planned(model: Model, target: Target) -> records.Builtin:
+    from tmbench.compiler.program import Refusal, compile_graph  # while TFLM starts
+
+    try:
+        graph = expand(model)
+    except Unusable as unusable:
+        whole = records.Obstacle(
+            subgraph=None, index=None, op=None, reason=unusable.reason, remedy=unusable.remedy
+        )
+        return records.Builtin(target=target.label, obstacles=(whole,))
+    try:
+        program = compile_graph(graph, target.simd, target.isa)
+    except Refusal as refusal:
+        obstacles = [records.Obstacle(**vars(found)) for found in refusal.obstacles]
+        return records.Builtin(target=target.label, obstacles=tuple(obstacles))
+    persistent = program.sizes["persistent"]
+    arena = records.Arena(
+        total=program.arena_size,
+        non_persistent=program.arena_size - persistent,
+        persistent=persistent,
+    )
+    return records.Builtin(target=target.label, arena=arena, peak_layer=program.peak_layer)
+
+
+def _in_tflm(model: Model) -> records.Tflm:
+    answer = reference.run_reference(model, [random_sample(model.graph)])
+    runs, reason = answer.unavailable is None, answer.unavailable
+    if answer.bad_input:
+        zeros = [bytes(tensor.nbytes) for tensor in model.graph.inputs]
+        if runs := reference.run_reference(model, [zeros]).unavailable is None:
+            reason = f"on an input of zeros. On random input, {reason}"
+    return records.Tflm(
+        version=answer.version,
+        runs=runs if answer.version else None,
+        reason=reason,
+        host_arena=records.Arena(**vars(answer.arena)) if answer.arena else None,
+    )

@@ -1,0 +1,1 @@
+"""Making compressed models, and measuring what they save and cost."""

@@ -1,0 +1,151 @@
+"""Compressing at one width, or at every width with a run of each result on a target."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from tmbench import reference
+from tmbench.compress.fidelity import Fidelity, measure
+from tmbench.compress.rewrite import Compressed, Outcome, compress
+from tmbench.errors import InputError, ToolError
+from tmbench.job import Job
+from tmbench.model.compression import WIDTHS
+from tmbench.model.graph import Model
+from tmbench.model.inputs import Samples, load_samples
+from tmbench.model.outputs import as_array
+from tmbench.results import Record, Result
+
+_RANDOM_SAMPLES = 8
+
+
+class OnTarget(Record, kw_only=True):
+    flash: int | None
+    ram: int | None
+    ticks: int | None
+    verified: str
+
+
+class Width(Record, kw_only=True):
+    bits: int
+    size: int
+    weights: tuple[Outcome, ...]
+    tflm_buffer: int  # TFLM unpacks a whole tensor at once: the largest
+    fidelity: Fidelity
+    on_target: OnTarget | None = None
+
+
+class Trial(Record, kw_only=True):
+    """As `compress --json` writes it."""
+
+    schema: int = 1
+    size: int  # of the original
+    random_input: bool
+    widths: tuple[Width, ...]
+    target: str | None = None
+    runtime: str | None = None
+    simulator: str | None = None
+    unit: str | None = None
+    on_target: OnTarget | None = None  # the original
+    failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def one_width(model: Model, job: Job, bits: int) -> tuple[bytes, Trial]:
+    samples = load_samples(model.graph, job, job.samples or _RANDOM_SAMPLES)
+    compressed = compress(model, bits)
+    return compressed.content, _trial(model, samples, {bits: compressed})
+
+
+def sweep(model: Model, job: Job, progress: Callable[[str], None]) -> Trial:
+    samples = load_samples(model.graph, job, job.samples or _RANDOM_SAMPLES)
+    progress("compressing")
+    by_width = {bits: compress(model, bits) for bits in WIDTHS}
+    contents = list(dict.fromkeys([model.content, *(c.content for c in by_width.values())]))
+    results = dict(zip(contents, _run_each(model, contents, job, samples, progress), strict=True))
+    progress("comparing outputs")
+    trial, original = _trial(model, samples, by_width), results[model.content]
+    runs = {bits: results[compressed.content] for bits, compressed in by_width.items()}
+    failures = [f"{bits} bits: {text}" for bits, run in runs.items() for text in run.failures]
+    return replace(
+        trial,
+        widths=tuple(replace(w, on_target=_on_target(runs[w.bits])) for w in trial.widths),
+        target=original.target,
+        runtime=original.runtime,
+        simulator=original.simulator,
+        unit=original.unit,
+        on_target=_on_target(original),
+        failures=(*original.failures, *failures),
+    )
+
+
+def _trial(model: Model, samples: Samples, by_width: dict[int, Compressed]) -> Trial:
+    fidelities = measure(model, [compressed.content for compressed in by_width.values()], samples)
+    widths = tuple(
+        Width(
+            bits=bits,
+            size=len(compressed.content),
+            weights=compressed.weights,
+            tflm_buffer=max((outcome.bytes for outcome in compressed.changed), default=0),
+            fidelity=fidelity,
+        )
+        for (bits, compressed), fidelity in zip(by_width.items(), fidelities, strict=True)
+    )
+    return Trial(
+        size=len(model.content), random_input=samples.random, widths=widths, notes=samples.notes
+    )
+
+
+def _run_each(
+    model: Model, contents: list[bytes], job: Job, samples: Samples, progress: Callable[[str], None]
+) -> list[Result]:
+    """One sample is enough on the target: the errors come from TFLM on the host."""
+    from tmbench import bench
+    from tmbench.firmware import simulate
+
+    with tempfile.TemporaryDirectory(prefix="tmbench-") as scratch:
+        job = replace(
+            job, build_dir=scratch, input=(), mean=(), scale=(), labels=None, samples=None
+        )
+        if not samples.random:
+            first = zip(model.graph.inputs, samples.data[0], strict=True)
+            np.savez(Path(scratch, "sample.npz"), *(as_array(*pair) for pair in first))
+            job = replace(job, input=(str(Path(scratch, "sample.npz")),))
+
+        def run(number: int) -> Result:
+            path = Path(scratch, f"{number}.tflite")
+            path.write_bytes(contents[number])
+            result = bench.run(replace(job, model=str(path)))
+            if error := result.error:
+                kind = InputError if error.exit_code == InputError.exit_code else ToolError
+                raise kind(error.message.replace(str(path), model.path))
+            progress(f"ran {number + 1} of {len(contents)} on {result.target}")
+            return result
+
+        # Time on the host is disturbed by whatever else runs.
+        with ThreadPoolExecutor(1 if _is_host(job) else os.cpu_count()) as pool:
+            try:
+                return list(pool.map(run, range(len(contents))))
+            except KeyboardInterrupt:
+                simulate.stop_all()
+                reference.stop_all()
+                raise
+
+
+def _is_host(job: Job) -> bool:
+    from tmbench.target import load_target
+
+    return load_target(job.target).architecture == "host"
+
+
+def _on_target(result: Result) -> OnTarget:
+    return OnTarget(
+        flash=result.flash.total,
+        ram=result.ram.total,
+        ticks=result.ticks.median,
+        verified=result.verified,
+    )
