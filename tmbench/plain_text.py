@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from tmbench.report.words import visible
+from tmbench.words import visible
 
 _LABEL_WIDTH = 15
 _PROSE_WIDTH = 80

@@ -1,4 +1,4 @@
-"""Rewriting a model so that a DECODE operator unpacks each tensor of weights just before its use."""
+"""Rewriting a model so that a DECODE operator unpacks weights just before their use."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
