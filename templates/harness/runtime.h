@@ -79,6 +79,16 @@ void charge(uint64_t* account);
 // Logs a tensor of the main subgraph, for the check of every layer. Call it charging nobody.
 void trace_tensor(uint32_t tensor, const void* data, size_t size);
 
+// For a runtime that must try inferences of its own. load_sample() fills every runtime::input().
+size_t sample_count();
+void load_sample(size_t index);
+
+// Runs `work`, and lets its depth count towards the stack's high-water mark.
+void count_stack(void (*work)());
+
+// Ends the run with kBadInput or kFailed, once the runtime has printed why.
+[[noreturn]] void stop(Outcome outcome);
+
 void print(const char* text);
 void print_number(uint64_t value);
 

@@ -1,0 +1,18 @@
+// The parts of the Cortex-M port. A board's own source file may replace the weak ones:
+// set_up_board(), write() and exit().
+#pragma once
+
+#include "bare_metal.h"
+
+namespace tmbench::port {
+
+// Clocks, caches, pins and the console. Runs before anything is printed or timed.
+void set_up_board();
+
+Unit start_counter();
+void on_systick();
+
+// Set once the log has ended. Without a debugger, asking one to stop is itself a fault.
+extern bool exiting;
+
+}  // namespace tmbench::port

@@ -1,0 +1,24 @@
+// The log: tflm_benchmark's lines, and lines of our own that begin with "tmbench: ".
+#pragma once
+
+#include "runtime.h"
+
+namespace tmbench::log {
+
+// "tmbench: KEY VALUE"
+void fact(const char* key, const char* value);
+void fact(const char* key, uint64_t value);
+
+// "LABEL CRC32: 0x..."
+void crc(const char* label, const void* data, size_t size);
+// "tmbench: KEY INDEX SIZE CRC", then the bytes if `dump` is set.
+void blob(const char* key, uint32_t index, const void* data, size_t size, bool dump);
+
+void events(Span<const Event> events, bool nanoseconds);
+void totals_per_tag(Span<const Event> events);
+void memory_tables(const Memory& memory);
+
+// The end line, without which a log is no result. Exits.
+[[noreturn]] void end(const char* status);
+
+}  // namespace tmbench::log

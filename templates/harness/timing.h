@@ -1,0 +1,28 @@
+// Counting ticks and stack, with the cost of counting taken out.
+#pragma once
+
+#include "port.h"
+#include "runtime.h"
+
+namespace tmbench {
+
+struct Calibration {
+  Unit unit;  // what the counter has shown itself to count
+  uint32_t instructions;
+  uint64_t ticks;  // that those instructions took
+};
+
+// Learns the cost of timing, and holds the port's claim against a loop of known length.
+Calibration calibrate(Unit claimed);
+
+struct Timed {
+  Outcome outcome;
+  uint64_t ticks;
+};
+
+Timed time_call(Outcome (*function)(), bool measure_stack);
+
+// The most bytes of stack that a measured call has used.
+size_t deepest_stack();
+
+}  // namespace tmbench

@@ -1,0 +1,27 @@
+"""Why a log is not a result."""
+
+from collections.abc import Sequence
+
+from tmbench.errors import InputError
+
+
+class LogError(InputError):
+    pass
+
+
+class RefusedInput(LogError):
+    """The firmware ran properly, and turned down what it was given."""
+
+
+class Fault(LogError):
+    def __init__(self, cause: str, code_address: int) -> None:
+        where = f", in the code at 0x{code_address:08X}" if code_address else ""
+        super().__init__(f"The firmware crashed: {cause}{where}.")
+        self.cause = cause
+        self.code_address = code_address
+
+
+def quote(lines: Sequence[str], count: int = 5) -> str:
+    """The last lines, to end a message with."""
+    last = [line[:300] for line in lines[-100:] if line][-count:]
+    return "".join(f"\n  {line}" for line in last)
