@@ -207,3 +207,15 @@ def provenance(result: Result) -> list[Fact]:
             ("Time taken", ", ".join(f"{step} {s:.2f} s" for step, s in made.seconds.items())),
         ]
     )
+
+
+def headline(result: Result) -> str:
+    """The runtime, the simulator and the unit in one line."""
+    parts = (
+        result.board.description,
+        f"{result.runtime} runtime" if result.runtime else None,
+        f"{result.kernels} kernels" if result.kernels else None,
+        f"simulator {result.simulator}" if result.simulator else None,
+        f"counting {result.unit}" if result.unit else None,
+    )
+    return " · ".join(filter(None, parts))

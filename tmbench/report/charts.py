@@ -1,0 +1,188 @@
+"""The geometry of the HTML report's charts. Every position and length is in per cent."""
+
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tmbench import words
+from tmbench.report import tables
+from tmbench.results import Result
+
+_COLOURS = 7  # the style sheet's c0 to c6; c7 is grey, for the rest
+
+Axis = list[tuple[float, str]]  # position and label
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    text: str
+    length: float
+    colour: str
+
+
+@dataclass(frozen=True)
+class Box:
+    left: float
+    width: float
+    bottom: float
+    height: float
+    colour: str
+    tip: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    boxes: list[Box]
+    x_axis: Axis
+    y_axis: Axis
+    mark: Box | None = None  # the arena's peak
+
+
+def percent(part: float | None, whole: float | None) -> float:
+    return round(100 * part / whole, 3) if part and whole else 0.0
+
+
+def operator_colours(results: Sequence[Result]) -> dict[str, str]:
+    """An operator keeps its colour throughout the page. The dearest get the first ones."""
+    weight: Counter[str] = Counter()
+    for result in results:
+        whole = tables.layer_ticks(result)
+        for layer in result.layers:
+            weight[layer.op] += round(1000 * percent(layer.ticks, whole))
+    return {op: f"c{min(rank, _COLOURS)}" for rank, (op, _) in enumerate(weight.most_common())}
+
+
+def operator_key(colours: Mapping[str, str]) -> list[Bar]:
+    bars = [Bar(op, "", 0, colour) for op, colour in colours.items()]
+    return bars[:_COLOURS] + [Bar("others", "", 0, f"c{_COLOURS}")] * (len(bars) > _COLOURS)
+
+
+def _decimal_step(top: int, most: int) -> int:
+    steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
+    return next(step for step in steps if top <= step * most)
+
+
+def _short_count(value: int) -> str:
+    for suffix, factor in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
+        if value >= factor:
+            return f"{value / factor:g}{suffix}"
+    return str(value)
+
+
+def _layer_axis(labels: Sequence[int | None]) -> Axis:
+    count = len(labels)
+    return [
+        (percent(column + 0.5, count), "" if labels[column] is None else str(labels[column]))
+        for column in range(0, count, _decimal_step(count, 10))
+    ]
+
+
+def ticks_per_layer(result: Result, colours: Mapping[str, str]) -> Plot | None:
+    if not (whole := tables.layer_ticks(result)):
+        return None
+    dearest = max(layer.ticks or 0 for layer in result.layers)
+    step = _decimal_step(dearest, 5)
+    top = -(-dearest // step) * step
+    count = len(result.layers)
+    boxes = [
+        Box(
+            left=percent(column, count),
+            width=percent(1, count),
+            bottom=0,
+            height=percent(layer.ticks, top),
+            colour=colours[layer.op],
+            tip=f"{words.layer_name(layer.index, layer.op)}: {words.number(layer.ticks)} "
+            f"{words.unit(result)}, {words.share(layer.ticks, whole)}",
+        )
+        for column, layer in enumerate(result.layers)
+    ]
+    y_axis = [(percent(value, top), _short_count(value)) for value in range(0, top + 1, step)]
+    return Plot(boxes, _layer_axis([layer.index for layer in result.layers]), y_axis)
+
+
+def operator_shares(result: Result, colours: Mapping[str, str]) -> list[Bar]:
+    whole = tables.layer_ticks(result)
+    groups = sorted(tables.by_operator(result.layers), key=lambda group: -(group.ticks or 0))
+    return [
+        Bar(
+            group.op,
+            words.share(group.ticks, whole),
+            percent(group.ticks, whole),
+            colours[group.op],
+        )
+        for group in groups
+    ]
+
+
+def arena_map(result: Result) -> Plot | None:
+    buffers = result.arena.buffers
+    if not buffers or not result.layers:
+        return None
+    count = len(result.layers)
+    end = max(buffer.offset + buffer.size for buffer in buffers)
+    top = max(end, result.arena.total or 0, 1)
+    boxes = []
+    for buffer in sorted(buffers, key=lambda buffer: -buffer.size):  # small ones on top
+        first = min(max(buffer.first_layer, 0), count - 1)
+        last = min(max(buffer.last_layer, first), count - 1)
+        life = f"layer {first}" if first == last else f"layers {first} to {last}"
+        boxes.append(
+            Box(
+                left=percent(first, count),
+                width=percent(last + 1 - first, count),
+                bottom=percent(buffer.offset, top),
+                height=percent(buffer.size, top),
+                colour=buffer.kind,
+                tip=f"{words.size(buffer.size)} at {buffer.offset:,}, {life}: {buffer.name}",
+            )
+        )
+    step = next(2**power for power in itertools.count() if top <= 5 * 2**power)
+    y_axis = [
+        (percent(value, top), words.short_size(value).removesuffix(" bytes"))
+        for value in range(0, top + 1, step)
+    ]
+    mark = None
+    if (peak := result.arena.peak_layer) is not None and 0 <= peak < count:
+        tip = (
+            f"{words.size(result.arena.total)} at {words.layer_name(peak, result.layers[peak].op)}"
+        )
+        mark = Box(percent(peak, count), percent(1, count), 0, 100, "peak", tip)
+    return Plot(boxes, _layer_axis(range(count)), y_axis, mark)
+
+
+def memory_parts(result: Result) -> list[tuple[str, int, list[Bar]]]:
+    """RAM and flash, each with its total and what it is made of."""
+    ram, flash = result.ram, result.flash
+    in_ram = [
+        ("arena", ram.arena, "tensor"),
+        ("alternate memory", ram.alt_mem, "c3"),
+        ("static data", ram.static, "state"),
+        ("stack", ram.stack, "scratch"),
+    ]
+    in_flash = [("weights", flash.weights, "c2"), ("code", flash.code, "c4")]
+    return [
+        (
+            name,
+            total,
+            [Bar(n, words.number(size), percent(size, total), c) for n, size, c in parts if size],
+        )
+        for name, total, parts in (("RAM", ram.total, in_ram), ("Flash", flash.total, in_flash))
+        if total is not None
+    ]
+
+
+def regions(result: Result) -> list[Bar]:
+    bars = []
+    for region in result.board.regions:
+        held = [p.name for p in result.board.placements if p.region == region.name and p.size]
+        bars.append(
+            Bar(
+                label=f"{region.name}: {', '.join(held)}" if held else region.name,
+                text=f"{words.number(region.used)} of {words.short_size(region.size)}",
+                length=min(percent(region.used, region.size), 100),
+                colour="c0",
+            )
+        )
+    return bars
