@@ -24,9 +24,23 @@ TMBENCH_INLINE int32_t wrapping_shift_left(int32_t value, int bits) {
   return static_cast<int32_t>(static_cast<uint32_t>(value) << bits);
 }
 
+// Whether the core multiplies to 64 bits. Without that, the compiler calls a slow helper.
+#if (defined(__thumb__) && !defined(__thumb2__)) || defined(__XTENSA__)
+constexpr bool kLongMultiply = false;
+#else
+constexpr bool kLongMultiply = true;
+#endif
+
 // a * b / 2^31, halves rounded up. They must not both be INT32_MIN.
 TMBENCH_INLINE int32_t multiply_q31(int32_t a, int32_t b) {
-  return static_cast<int32_t>((static_cast<int64_t>(a) * b + (1 << 30)) >> 31);
+  if (kLongMultiply) return static_cast<int32_t>((static_cast<int64_t>(a) * b + (1 << 30)) >> 31);
+  const int32_t a_high = a >> 16, a_low = a & 0xFFFF;
+  const int32_t b_high = b >> 16, b_low = b & 0xFFFF;
+  const uint32_t lowest = static_cast<uint32_t>(a_low) * static_cast<uint32_t>(b_low);
+  const int32_t first = a_high * b_low + static_cast<int32_t>(lowest >> 16);
+  const int32_t second = a_low * b_high + (first & 0xFFFF);
+  const int32_t whole = a_high * b_high + (first >> 16);
+  return wrapping_add(wrapping_shift_left(whole, 1), ((second >> 14) + 1) >> 1);
 }
 
 // value / 2^bits, halves rounded away from zero, for 0 to 31 bits.

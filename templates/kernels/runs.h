@@ -1,0 +1,77 @@
+// Copies and fills of short runs whose length is known, a word or a vector at a time.
+#pragma once
+
+#include "simd/select.h"
+
+namespace tmbench {
+
+#if defined(__ARM_FEATURE_UNALIGNED) || defined(__x86_64__)
+constexpr bool kUnalignedAccess = true;
+#else
+constexpr bool kUnalignedAccess = false;
+#endif
+
+template <int kSize, int kAlignment>
+struct Unit {
+  using Type = uint8_t;
+};
+
+template <int kAlignment>
+struct Unit<2, kAlignment> {
+  typedef uint16_t Type __attribute__((may_alias, aligned(kAlignment < 2 ? 1 : 2)));
+};
+
+template <int kAlignment>
+struct Unit<4, kAlignment> {
+  typedef uint32_t Type __attribute__((may_alias, aligned(kAlignment < 4 ? 1 : 4)));
+};
+
+// The largest power of two, up to 4, that divides a size in bytes.
+constexpr int alignment_of(int bytes) { return bytes % 4 == 0 ? 4 : bytes % 2 == 0 ? 2 : 1; }
+
+constexpr int unit_size(int bytes, int alignment) {
+  const int widest = kUnalignedAccess ? 4 : alignment;
+  return bytes >= 4 && widest >= 4 ? 4 : bytes >= 2 && widest >= 2 ? 2 : 1;
+}
+
+// Both addresses are multiples of kAlignment.
+template <int kBytes, int kAlignment, bool kVectors>
+TMBENCH_INLINE void copy_run(const void* source, void* destination) {
+  if constexpr (kVectors && kBytes >= 8) {
+    Vectors<kBytes>::copy(source, destination);
+  } else if constexpr (kBytes > 0) {
+    constexpr int kSize = unit_size(kBytes, kAlignment);
+    constexpr int kCount = kBytes / kSize;
+    constexpr int kUnrolled = kCount <= 16 ? kCount : 8;
+    using Type = typename Unit<kSize, kAlignment>::Type;
+    const Type* from = static_cast<const Type*>(source);
+    Type* to = static_cast<Type*>(destination);
+    for (const Type* end = to + kCount / kUnrolled * kUnrolled; to != end;) {
+      TMBENCH_UNROLL
+      for (int i = 0; i < kUnrolled; ++i) to[i] = from[i];
+      from += kUnrolled;
+      to += kUnrolled;
+    }
+    copy_run<kBytes % (kUnrolled * kSize), kAlignment, false>(from, to);
+  }
+}
+
+template <int kBytes, int kAlignment, bool kVectors, int kByte>
+TMBENCH_INLINE void fill_run(void* destination) {
+  if constexpr (kVectors && kBytes >= 16) {
+    Vectors<kBytes>::template fill<kByte & 0xFF>(destination);
+  } else if constexpr (kBytes > 0) {
+    constexpr int kSize = unit_size(kBytes, kAlignment);
+    constexpr int kCount = kBytes / kSize;
+    constexpr int kUnrolled = kCount <= 16 ? kCount : 8;
+    using Type = typename Unit<kSize, kAlignment>::Type;
+    Type* to = static_cast<Type*>(destination);
+    for (const Type* end = to + kCount / kUnrolled * kUnrolled; to != end; to += kUnrolled) {
+      TMBENCH_UNROLL
+      for (int i = 0; i < kUnrolled; ++i) to[i] = static_cast<Type>((kByte & 0xFF) * 0x01010101u);
+    }
+    fill_run<kBytes % (kUnrolled * kSize), kAlignment, false, kByte>(to);
+  }
+}
+
+}  // namespace tmbench

@@ -1,0 +1,98 @@
+// A sum of products, and how it becomes an output. tmbench/compiler/rescale.py makes the tables.
+#pragma once
+
+#include "fixed_point.h"
+
+#define TMBENCH_UNROLL _Pragma("GCC unroll 16")
+
+namespace tmbench {
+
+// The inner loops that a layer can be given, numbered as in tmbench/compiler/engines.py.
+enum Engine {
+  kScalar,
+  kScalarTile,
+  kDspRow,
+  kDspTile,
+  kDspWide,
+  kHelium,
+  kHeliumWide,
+  kHeliumFloat,
+};
+
+// What is known of a layer's shifts, numbered as in tmbench/compiler/rescale.py.
+enum Rounding {
+  kAnyShift,    // the table holds TFLM's signed shift
+  kRightShift,  // every channel shifts right, by the table's 1 to 31 bits
+  kRectified,   // so too, and negative sums are clamped, so that their rounding does not matter
+};
+
+TMBENCH_INLINE int32_t multiply_add(int32_t sum, int32_t a, int32_t b) {
+  return wrapping_add(sum, a * b);
+}
+
+TMBENCH_INLINE int64_t multiply_add(int64_t sum, int32_t a, int32_t b) { return sum + a * b; }
+
+TMBENCH_INLINE float multiply_add(float sum, float a, float b) { return sum + a * b; }
+
+// Makes the compiler finish `value` here. Left alone, it moves the loads of an unrolled loop to
+// the top and runs out of registers.
+TMBENCH_INLINE void settle(int32_t& value) { asm volatile("" : "+r"(value)); }
+
+template <typename T>
+TMBENCH_INLINE void settle(T&) {}
+
+// An element, less its zero point, in the type that products are made of.
+template <int kOffset, typename T>
+TMBENCH_INLINE int32_t operand(T value) {
+  return value + kOffset;
+}
+
+template <int kOffset>
+TMBENCH_INLINE float operand(float value) {
+  return value;
+}
+
+// An integer sum starts at its bias. A float one gets it last, as in TFLM.
+template <typename P, typename Partial>
+TMBENCH_INLINE Partial first_sum(const typename P::Sum* bias, int channel) {
+  if constexpr (P::has_bias && P::bias_first) return bias[channel];
+  return 0;
+}
+
+// `scale` is the channel's multiplier and shift.
+template <typename P>
+TMBENCH_INLINE typename P::Output to_output(int32_t sum, const int32_t* scale) {
+  int32_t value;
+  if constexpr (P::rounding == kAnyShift) {
+    value = wrapping_add(rescale(sum, scale[0], scale[1]), P::zero_point);
+  } else {
+    if (!kLongMultiply && P::rounding == kRectified && sum <= 0) return P::low;
+    value = multiply_q31(sum, scale[0]);
+    if (P::rounding == kRightShift) value += value >> 31;
+    value = wrapping_add(value >> (scale[1] - 1), 2 * P::zero_point + 1) >> 1;
+  }
+  return static_cast<typename P::Output>(clamp<int32_t>(value, P::low, P::high));
+}
+
+// A 64-bit sum has a 15-bit multiplier and a single rounding.
+template <typename P>
+TMBENCH_INLINE typename P::Output to_output(int64_t sum, const int32_t* scale) {
+  const auto product = static_cast<int64_t>(static_cast<uint64_t>(sum) * scale[0]);
+  const auto value = static_cast<int32_t>(((product >> (scale[1] - 1)) + 1) >> 1);
+  return static_cast<typename P::Output>(
+      clamp<int32_t>(wrapping_add(value, P::zero_point), P::low, P::high));
+}
+
+template <typename P>
+TMBENCH_INLINE float to_output(float sum, const int32_t*) {
+  return P::clamps ? clamp<float>(sum, P::low, P::high) : sum;
+}
+
+// The whole of a sum that began as `first_sum`.
+template <typename P, typename Partial>
+TMBENCH_INLINE typename P::Sum last_sum(Partial partial, const typename P::Sum* bias, int channel) {
+  if constexpr (P::has_bias && !P::bias_first) return partial + bias[channel];
+  return partial;
+}
+
+}  // namespace tmbench
