@@ -2,7 +2,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 PYTHON ?= python3
-CXX_SOURCES = $(shell find templates ports examples tests -name '*.h' -o -name '*.cc' -o -name '*.c')
+CXX_SOURCES = $(shell find templates targets examples tests -name '*.h' -o -name '*.cc' -o -name '*.c')
 
 .PHONY: demo test test-full lint format bench lock setup demo-packages test-packages
 

@@ -58,7 +58,8 @@ def compile_for(model: Model, target: Target, job: Job) -> Program:
         where = "" if peak is None else f", the most at layer {peak} ({program.layers[peak].op})"
         raise InputError(
             f"an arena of {job.arena_size:,} bytes is too small: the model needs "
-            f"{program.arena_size:,}{where}. Use --arena-size {program.arena_size}, or leave it out."
+            f"{program.arena_size:,}{where}. "
+            f"Use --arena-size {program.arena_size}, or leave it out."
         )
     return program
 

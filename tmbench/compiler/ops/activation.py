@@ -1,0 +1,164 @@
+"""Activation functions. In int8 each is a table of 256 entries, computed as TFLM would."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tmbench.compiler import fixed_point
+from tmbench.compiler.checks import expect_type, only_input
+from tmbench.compiler.elementwise import INT8_VALUES, clamp_parameters, in_step, tabulated, unary
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, require
+from tmbench.compiler.ops.quantize import float_bits, requantize
+from tmbench.compiler.quantization import (
+    activation_range,
+    multiplier,
+    round_half_away,
+    scale,
+    zero_point,
+)
+from tmbench.model.graph import Array, Tensor
+
+_HEADER = "activation.h"
+
+
+def _tensors(node: Node) -> tuple[Tensor, Tensor]:
+    source = only_input(node)
+    expect_type(node.output, source.type)
+    return source, node.output
+
+
+def _relu(node: Node) -> Lowered:
+    source, output = _tensors(node)
+    if source.type == "float32":
+        return unary(node, _HEADER, "Relu")
+    return requantize(node, float(scale(source) / scale(output)), low=zero_point(output))
+
+
+def _relu6(node: Node) -> Lowered:
+    source, _ = _tensors(node)
+    if source.type == "float32":
+        return unary(node, _HEADER, "Clamp", {"low": 0.0, "high": 6.0})
+    low, high = activation_range("RELU6", source)  # TFLM ignores the output's scale
+    return unary(node, _HEADER, "Clamp", {"low": low, "high": high}, vector=True)
+
+
+def _leaky_relu(node: Node) -> Lowered:
+    source, output = _tensors(node)
+    alpha = np.float32(node.options["alpha"])
+    if source.type == "float32":
+        return unary(node, _HEADER, "LeakyRelu", numbers=[float_bits(alpha)])
+    above = multiplier(float(scale(source) / scale(output)))
+    below = multiplier(float(scale(source) * abs(alpha) / scale(output)))
+    sign = -1 if alpha < 0 else 1
+    if source.type == "int8":
+        x = INT8_VALUES - zero_point(source)
+        sides = fixed_point.rescale(x, *above), sign * fixed_point.rescale(x, *below)
+        return tabulated(node, source, np.where(x >= 0, *sides) + zero_point(output))
+    parameters = {"above_shift": above[1], "below_shift": below[1], "below_sign": sign}
+    numbers = zero_point(source), above[0], below[0], zero_point(output)
+    clamp = clamp_parameters(output)
+    return unary(node, _HEADER, "QuantizedLeakyRelu", clamp | parameters, numbers, vector=True)
+
+
+def _elu(node: Node) -> Lowered:
+    source, output = _tensors(node)
+    if source.type == "float32":
+        return unary(node, _HEADER, "Elu")
+    x = scale(source) * (INT8_VALUES - zero_point(source)).astype(np.float32)
+    y = np.where(x < 0, np.exp(x.astype(np.float64)).astype(np.float32) - 1, x)
+    return tabulated(node, source, round_half_away(y * (1 / scale(output))) + zero_point(output))
+
+
+def _hard_swish(node: Node) -> Lowered:
+    """In int8, TFLM computes x and the gate relu6(x + 3) / 6 in 16 bits, and multiplies them."""
+    source, output = _tensors(node)
+    if source.type == "float32":
+        return unary(node, _HEADER, "HardSwish")
+
+    def times(values: Array, factor: int) -> Array:
+        return (values * min((factor + 2**15) >> 16, 32767) + 2**14) >> 15
+
+    def doubled(values: Array, bits: int) -> Array:
+        return np.clip(values << bits, -32768, 32767)
+
+    x, fine_scale = (INT8_VALUES - zero_point(source)) << 7, scale(source) / 128
+    factor, shift = multiplier(float(fine_scale / scale(output)))
+    require(shift <= 0, "its output scale is too small for its input")
+    gate_factor, gate_shift = multiplier(float(fine_scale / np.float32(3 / 32768)))
+    if gate_shift > 0:
+        gate = doubled(times(doubled(x, gate_shift - 1), gate_factor), 1)
+    else:
+        gate = fixed_point.shift_right_rounded(times(x, gate_factor), -gate_shift)
+    product = ((gate + 2**15) >> 1) * times(x, factor)
+    truncated = np.sign(product) * (np.abs(product) >> 15)
+    entries = fixed_point.shift_right_rounded(truncated, -shift) + zero_point(output)
+    return tabulated(node, source, entries)
+
+
+def _saturating_table(source: Tensor, curve: Callable[[Array], Array]) -> Array:
+    """`curve` takes Q4. Inputs that would not fit into that give the least or greatest output."""
+    fraction, shift = math.frexp(float(scale(source)) * 2**27)
+    require(0 <= shift <= 62, f"{source.name!r} has a scale that TFLM cannot use")
+    radius = 15 * 2**27 >> shift
+    x = INT8_VALUES - zero_point(source)
+    inside = np.where(np.abs(x) < radius, x, 0)
+    entries = curve(fixed_point.rescale(inside, int(round_half_away(fraction * 2**31)), shift))
+    return np.select([x <= -radius, x >= radius], [-128, 127], entries)
+
+
+def _interpolated(node: Node, kernel: str, exact_exponents: tuple[int, ...]) -> Lowered:
+    """int16 inputs are rescaled to steps of 1/12288 for a table that has an entry every 1/24."""
+    source, output = node.input(0), node.output
+    require(zero_point(source) == zero_point(output) == 0, "its zero points are not 0")
+    require(abs(math.log2(scale(output)) + 15) < 1e-3, "its output scale is not 1/32768")
+    exponent = math.log2(scale(source))
+    real, shift = float(scale(source)) * 12288, 0
+    if round(exponent) in exact_exponents and abs(exponent - round(exponent)) < 1e-3:
+        real = 3 << round(exponent) + 12
+    else:
+        while real <= 32767 / 2 and shift <= 30:
+            real, shift = real * 2, shift + 1
+    require(1 <= real < 65536, f"{source.name!r} has a scale that TFLM cannot use")
+    arguments = source, output, output.size, int(real), shift, fixed_point.sigmoid_table()
+    return Lowered((Call(_HEADER, kernel, {}, arguments),), leads=in_step(output, source))
+
+
+def _logistic(node: Node) -> Lowered:
+    source, output = _tensors(node)
+    if source.type == "float32":
+        return unary(node, _HEADER, "Logistic")
+    if source.type == "int16":
+        return _interpolated(node, "interpolate<tmbench::logistic_q15>", (-12,))
+    require(zero_point(output) == -128, "its output's zero point is not -128")
+
+    def curve(x: Array) -> Array:
+        return fixed_point.shift_right_rounded(fixed_point.logistic(x), 23) - 128
+
+    return tabulated(node, source, _saturating_table(source, curve))
+
+
+def _tanh(node: Node) -> Lowered:
+    source, _ = _tensors(node)
+    if source.type == "float32":
+        return unary(node, _HEADER, "Tanh")
+    if source.type == "int16":
+        return _interpolated(node, "interpolate<tmbench::tanh_q15>", (-12, -11))
+
+    def curve(x: Array) -> Array:
+        return fixed_point.shift_right_rounded(fixed_point.tanh(x), 24)
+
+    return tabulated(node, source, _saturating_table(source, curve))
+
+
+_THREE = ("float32", "int8", "int16")
+
+OPS = {
+    "ELU": Op(_elu, ("float32", "int8")),
+    "HARD_SWISH": Op(_hard_swish, ("float32", "int8")),
+    "LEAKY_RELU": Op(_leaky_relu, _THREE),
+    "LOGISTIC": Op(_logistic, _THREE),
+    "RELU": Op(_relu, _THREE),
+    "RELU6": Op(_relu6, _THREE, note="Quantised, it ignores the output's scale, as TFLM does."),
+    "TANH": Op(_tanh, _THREE),
+}

@@ -1,0 +1,217 @@
+"""Arithmetic on two tensors, with broadcasting."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+
+from tmbench.compiler import fixed_point, linear_fit
+from tmbench.compiler.checks import (
+    expect_output,
+    expect_same_quantization,
+    expect_shape,
+    expect_type,
+    foldable,
+    inputs_of,
+)
+from tmbench.compiler.elementwise import (
+    INT8_VALUES,
+    binary,
+    clamp_parameters,
+    in_step,
+    numbers_table,
+    refusing,
+    tabulated,
+)
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, require
+from tmbench.compiler.quantization import multiplier, scale, zero_point
+from tmbench.model.graph import Array, Tensor
+
+_HEADER = "arithmetic.h"
+_QUANTIZED = ("int8", "int16")
+
+Scaling = tuple[int, int]  # a multiplier and its shift
+
+
+def _operands(node: Node) -> tuple[Tensor, Tensor, Tensor]:
+    a, b = inputs_of(node, 2)
+    expect_type(b, a.type)
+    expect_type(node.output, a.type)
+    return a, b, node.output
+
+
+def _clamp(node: Node) -> dict[str, Parameter]:
+    activation = node.options.get("fused_activation_function", "NONE")
+    if node.name == "ADD" and node.output.type == "int32":
+        activation = "NONE"  # TFLM ignores it
+    return clamp_parameters(node.output, activation)
+
+
+def _plain(node: Node, function: str, fold: Callable[[Array, Array], Array]) -> Lowered:
+    """Integer constants are folded, since shapes are computed from them."""
+    a, b, _ = _operands(node)
+    clamp = _clamp(node)
+    lowered = binary(node, _HEADER, function, clamp)
+    if a.type == "int32" and foldable(a, b):
+        return Lowered(values=(np.clip(fold(a.values, b.values), clamp["low"], clamp["high"]),))
+    return lowered
+
+
+def _add(node: Node, sign: int) -> Lowered:
+    """TFLM brings both inputs to twice the larger scale, with extra bits, and rescales the sum."""
+    a, b, output = _operands(node)
+    if a.type not in _QUANTIZED:
+        return _plain(node, "Add", np.add) if sign > 0 else _plain(node, "Subtract", np.subtract)
+    bits = 20 if a.type == "int8" else 15
+    precision = np.float64 if sign > 0 else np.float32  # as in TFLM, where the two differ
+    a_scale, b_scale, output_scale = (precision(scale(t)) for t in (a, b, output))
+    common = 2 * max(a_scale, b_scale)
+    reals = a_scale / common, b_scale / common, common / (2**bits * output_scale)
+    require(reals[2] < 1, "its output scale is too small for its inputs")
+    scalings = tuple(multiplier(float(real)) for real in reals)
+    zeros = zero_point(a), zero_point(b), zero_point(output)
+    clamp = _clamp(node)
+    if a.type == "int8" and (fit := _fit(sign, scalings, zeros, clamp["low"], clamp["high"])):
+        return binary(node, _HEADER, "FittedAdd", clamp | {"shift": fit.shift}, fit[:3], vector=True)
+    return _on_common_scale(node, "QuantizedAdd", clamp | {"bits": bits, "sign": sign}, scalings)
+
+
+@lru_cache(maxsize=256)
+def _fit(
+    sign: int, scalings: tuple[Scaling, ...], zeros: tuple[int, ...], low: int, high: int
+) -> linear_fit.Fit | None:
+    values = np.arange(-128, 128)
+    a, b = (fixed_point.rescale(values - zeros[i] << 20, *scalings[i]) for i in (0, 1))
+    results = fixed_point.rescale(np.add.outer(a, sign * b), *scalings[2]) + zeros[2]
+    a_real, b_real, real = (factor * 2.0 ** (shift - 31) for factor, shift in scalings)
+    slopes = a_real * real * 2**20, sign * b_real * real * 2**20
+    return linear_fit.fit(np.clip(results, low, high), *slopes, low, high)
+
+
+def _on_common_scale(
+    node: Node, function: str, parameters: dict[str, Parameter], scalings: tuple[Scaling, ...]
+) -> Lowered:
+    factors, shifts = zip(*scalings, strict=True)
+    numbers = *(zero_point(tensor) for tensor in _operands(node)), *factors
+    parameters |= dict(zip(("a_shift", "b_shift", "shift"), shifts, strict=True))
+    return binary(node, _HEADER, function, parameters, numbers, vector=True)
+
+
+def _squared_difference(node: Node) -> Lowered:
+    a, b, output = _operands(node)
+    if a.type not in _QUANTIZED:
+        return _plain(node, "SquaredDifference", lambda x, y: np.square(x - y))
+    bits = 7 if a.type == "int8" else 0
+    a_scale, b_scale = float(scale(a)), float(scale(b))
+    common = 2 * max(a_scale, b_scale)
+    reals = a_scale / common, b_scale / common, common**2 / (4**bits * float(scale(output)))
+    parameters = clamp_parameters(output) | {"bits": bits, "sign": -1}
+    scalings = tuple(map(multiplier, reals))
+    return _on_common_scale(node, "QuantizedSquaredDifference", parameters, scalings)
+
+
+def _mul(node: Node) -> Lowered:
+    a, b, output = _operands(node)
+    if a.type not in _QUANTIZED:
+        return _plain(node, "Multiply", np.multiply)
+    zeros = [zero_point(tensor) for tensor in (a, b, output)]
+    require(a.type == "int8" or not any(zeros), "its zero points are not 0")
+    factor, shift = multiplier(float(scale(a)) * float(scale(b)) / float(scale(output)))
+    clamp = _clamp(node)
+    parameters = clamp | {"shift": shift}
+    lowered = binary(node, _HEADER, "QuantizedMultiply", parameters, [*zeros, factor], vector=True)
+    for source, other in ((a, b), (b, a)):
+        # A table pays for its flash when it has fewer entries than the tensor.
+        if a.type == "int8" and other.size == 1 and foldable(other) and source.size > 256:
+            by = other.values.item() - zero_point(other)
+            entries = fixed_point.rescale((INT8_VALUES - zero_point(source)) * by, factor, shift)
+            return tabulated(node, source, np.clip(entries + zeros[2], clamp["low"], clamp["high"]))
+    return lowered
+
+
+def _div(node: Node) -> Lowered:
+    a, b, output = _operands(node)
+    if a.type == "float32":
+        return binary(node, _HEADER, "Divide", _clamp(node))
+    if a.type == "int32":
+        lowered = _plain(node, "Divide", lambda x, y: (x - np.fmod(x, y)) // y)
+        return refusing(lowered, b, 0, 0, "a divisor of 0")
+    scaling = multiplier(float(scale(a) / (scale(b) * scale(output))))
+    numbers = *(zero_point(tensor) for tensor in (a, b, output)), *scaling
+    lowered = binary(node, _HEADER, "QuantizedDivide", _clamp(node), numbers)
+    return refusing(lowered, b, zero_point(b), zero_point(b), "a divisor of 0")
+
+
+def _floor_div(node: Node) -> Lowered:
+    _, b, _ = _operands(node)
+    return refusing(binary(node, _HEADER, "FloorDivide"), b, 0, 0, "a divisor of 0")
+
+
+def _floor_mod(node: Node) -> Lowered:
+    _operands(node)
+    return binary(node, _HEADER, "FloorModulo")
+
+
+def _extreme(function: str, fold: Callable[[Array, Array], Array], node: Node) -> Lowered:
+    a, b, _ = _operands(node)
+    lowered = binary(node, _HEADER, function, vector=a.type in _QUANTIZED)
+    if a.type != "float32" and foldable(a, b):
+        return Lowered(values=(fold(a.values, b.values),))
+    return lowered
+
+
+def _prelu(node: Node) -> Lowered:
+    source, alpha = inputs_of(node, 2)
+    output = node.output
+    expect_type(output, source.type)
+    expect_type(alpha, "float32" if source.type == "float32" else "int8")
+    if source.type == "float32":
+        return binary(node, _HEADER, "Prelu")
+    source_scale, output_scale = float(scale(source)), float(scale(output))
+    above = multiplier(source_scale / output_scale)
+    below = multiplier(source_scale * float(scale(alpha)) / output_scale)
+    parameters = clamp_parameters(output) | {"above_shift": above[1], "below_shift": below[1]}
+    numbers = *(zero_point(tensor) for tensor in (source, alpha, output)), above[0], below[0]
+    return binary(node, _HEADER, "QuantizedPrelu", parameters, numbers, vector=True)
+
+
+def running_sum(source: Tensor, output: Tensor) -> tuple[dict[str, Parameter], Array | None]:
+    """The parameters and numbers of `RunningSum` in kernels/arithmetic.h."""
+    if source.type == "float32":
+        return {"shift": 0}, None
+    real = 2 * float(scale(source)) / (2**20 * float(scale(output)))
+    require(real < 1, "its output scale is too small for its input")
+    factor, shift = multiplier(real)
+    numbers = numbers_table([zero_point(source), zero_point(output), factor])
+    return clamp_parameters(output) | {"shift": shift}, numbers
+
+
+def _add_n(node: Node) -> Lowered:
+    sources = inputs_of(node)
+    output = expect_output(node, sources[0].shape, sources[0].type)
+    for source in sources:
+        expect_type(source, output.type)
+        expect_shape(node, source, output.shape)
+        if source.type == "int8":
+            expect_same_quantization(sources[0], source)
+    parameters, numbers = running_sum(sources[0], output)
+    call = Call(_HEADER, "add_all", parameters, (output, output.size, numbers, *sources))
+    return Lowered((call,), leads=in_step(output, *sources))
+
+
+_FOUR = ("float32", "int8", "int16", "int32")
+_NO_ZERO = "A divisor of 0 stops the run."
+
+OPS = {
+    "ADD": Op(partial(_add, sign=1), _FOUR),
+    "ADD_N": Op(_add_n, ("float32", "int8")),
+    "DIV": Op(_div, ("float32", "int8", "int32"), note=f"In integers: {_NO_ZERO.lower()}"),
+    "FLOOR_DIV": Op(_floor_div, ("float32",), note=_NO_ZERO),
+    "FLOOR_MOD": Op(_floor_mod, ("float32",)),
+    "MAXIMUM": Op(partial(_extreme, "Maximum", np.maximum), (*_FOUR, "int64")),
+    "MINIMUM": Op(partial(_extreme, "Minimum", np.minimum), (*_FOUR, "int64")),
+    "MUL": Op(_mul, _FOUR),
+    "PRELU": Op(_prelu, ("float32", "int8", "int16")),
+    "SQUARED_DIFFERENCE": Op(_squared_difference, _FOUR),
+    "SUB": Op(partial(_add, sign=-1), _FOUR),
+}

@@ -1,0 +1,209 @@
+"""Operators that slice, join and reorder tensors, all as strided copies."""
+
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from tmbench.compiler.checks import (
+    axis_of,
+    expect_output,
+    expect_same_quantization,
+    expect_shape,
+    expect_type,
+    inputs_of,
+    integers,
+)
+from tmbench.compiler.copies import (
+    Move,
+    Pick,
+    along,
+    copy_calls,
+    copy_parameters,
+    kernel_name,
+    lower_moves,
+    window,
+)
+from tmbench.compiler.loops import dense_strides
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, require
+from tmbench.model.graph import Tensor
+
+
+def _picked(node: Node, pick: Pick, shape: list[int] | None = None) -> Lowered:
+    """The output is what `pick` takes from the input, reshaped to `shape` if one is given."""
+    source = node.input(0)
+    output = expect_output(node, shape or window(source.shape, pick).shape, source.type)
+    return lower_moves(node, [Move(source, output, pick)])
+
+
+def _transpose(node: Node) -> Lowered:
+    order = integers(node, 1)
+    return _picked(node, lambda array: array.transpose(order))
+
+
+def _reverse(node: Node) -> Lowered:
+    rank = len(node.input(0).shape)
+    axes = {axis_of(axis, rank) for axis in integers(node, 1)}
+    index = [slice(None, None, -1 if axis in axes else 1) for axis in range(rank)]
+    return _picked(node, lambda array: array[(*index, ...)])
+
+
+def _broadcast_to(node: Node) -> Lowered:
+    shape = integers(node, 1)
+    return _picked(node, lambda array: np.broadcast_to(array, shape))
+
+
+def _depth_to_space(node: Node) -> Lowered:
+    batches, height, width, depth = node.input(0).shape
+    block = node.options["block_size"]
+    require(block > 0, f"its block size is {block}")
+    split = batches, height, width, block, block, depth // block**2
+    shape = [batches, height * block, width * block, depth // block**2]
+    return _picked(node, lambda array: array.reshape(split).swapaxes(2, 3), shape)
+
+
+def _space_to_depth(node: Node) -> Lowered:
+    batches, height, width, depth = node.input(0).shape
+    block = node.options["block_size"]
+    require(block > 0, f"its block size is {block}")
+    split = batches, height // block, block, width // block, block, depth
+    shape = [batches, height // block, width // block, depth * block**2]
+    return _picked(node, lambda array: array.reshape(split).swapaxes(2, 3), shape)
+
+
+def _strided_slice(node: Node) -> Lowered:
+    index: list[Any] = []
+    bounds = zip(integers(node, 1), integers(node, 2), integers(node, 3), strict=True)
+    for position, (begin, end, step) in enumerate(bounds):
+        masks = {name for name, mask in node.options.items() if int(mask) >> position & 1}
+        if "ellipsis_mask" in masks:
+            index.append(...)
+        elif "new_axis_mask" in masks:
+            index.append(None)
+        elif "shrink_axis_mask" in masks:
+            index.append(0 if "begin_mask" in masks else begin)
+        else:
+            end += begin if node.options.get("offset") else 0
+            start = None if "begin_mask" in masks else begin
+            index.append(slice(start, None if "end_mask" in masks else end, step))
+    if ... not in index:
+        index.append(...)  # keeps a single element a view
+    return _picked(node, lambda array: array[tuple(index)])
+
+
+def _slice(node: Node) -> Lowered:
+    source, begin, size = inputs_of(node, 3)
+    require(begin.size == size.size == len(source.shape), "it has no begin and size for each axis")
+    if begin.data is None or size.data is None:
+        expect_type(begin, "int32", "int64")
+        expect_type(size, begin.type)
+        expect_type(node.output, source.type)
+        parameters = _floating_box(node, source, node.output, writes_large=False)
+        call = Call("copy.h", "slice_at", parameters, (source, begin, size, node.output), True)
+        return Lowered((call,), kernel_name(node))
+    index = []
+    for first, count, length in zip(integers(node, 1), integers(node, 2), source.shape, strict=True):
+        end = length if count == -1 else first + count
+        require(0 <= first <= end <= length, f"it takes {first}:{end} of {length} elements")
+        index.append(slice(first, end))
+    return _picked(node, lambda array: array[(*index, ...)])
+
+
+def _floating_box(node: Node, large: Tensor, box: Tensor, writes_large: bool) -> dict[str, Parameter]:
+    """For copying `box` from or to a place in `large` that is known only at run time."""
+    room = tuple(outer - inner for outer, inner in zip(large.shape, box.shape, strict=True))
+    require(room and min(room) >= 0 and box.size, f"{box.name!r} is no part of {large.name!r}")
+    inside = window(large.shape, lambda array: array[tuple(map(slice, box.shape))])
+    windows = (window(box.shape), inside) if writes_large else (inside, window(box.shape))
+    strides, item = dense_strides(large.shape), large.dtype.itemsize
+    offsets = [stride for stride, free in zip(strides, room, strict=True) if free]
+    return {
+        **copy_parameters(node, *windows, item, *offsets),
+        "box": box.shape,
+        "room": room,
+        "strides": tuple(stride * item for stride in strides),
+    }
+
+
+def _dynamic_update_slice(node: Node) -> Lowered:
+    source, update, begin = inputs_of(node, 3)
+    expect_type(update, source.type)
+    expect_type(begin, "int32", "int64")
+    require(begin.size == len(source.shape), "it has no index for each axis")
+    output = expect_output(node, source.shape, source.type)
+    calls = copy_calls(node, Move(source, output))
+    if update.size:
+        parameters = _floating_box(node, source, update, writes_large=True)
+        calls += (Call("copy.h", "update_at", parameters, (update, begin, output)),)
+    leads = {} if source in (update, begin) or source.data is not None else {source: 0}
+    return Lowered(calls, kernel_name(node), leads)
+
+
+def _parts(axis: int, sizes: list[int]) -> list[Pick]:
+    ends = accumulate(sizes)
+    return [along(axis, slice(end - size, end)) for size, end in zip(sizes, ends, strict=True)]
+
+
+def _joined(node: Node, axis: int, sizes: list[int]) -> Lowered:
+    output = node.output
+    expect_shape(node, output, [*output.shape[:axis], sum(sizes), *output.shape[axis + 1 :]])
+    moves = []
+    for source, part in zip(inputs_of(node), _parts(axis, sizes), strict=True):
+        expect_shape(node, source, window(output.shape, part).shape)
+        moves.append(Move(source, output, write=part))
+    return lower_moves(node, moves)
+
+
+def _concatenation(node: Node) -> Lowered:
+    activation = node.options["fused_activation_function"]
+    require(activation == "NONE", f"it has a fused {activation}, which TFLM refuses")
+    axis = axis_of(node.options["axis"], len(node.output.shape))
+    if node.output.type == "int8":
+        for source in inputs_of(node):
+            expect_same_quantization(source, node.output)
+    return _joined(node, axis, [source.shape[axis] for source in inputs_of(node)])
+
+
+def _pack(node: Node) -> Lowered:
+    axis = axis_of(node.options["axis"], len(node.output.shape))
+    return _joined(node, axis, [1] * len(node.inputs))
+
+
+def _parted(node: Node, source: Tensor, axis: int, sizes: list[int]) -> Lowered:
+    expect_shape(node, source, [*source.shape[:axis], sum(sizes), *source.shape[axis + 1 :]])
+    moves = []
+    for output, part in zip(node.outputs, _parts(axis, sizes), strict=True):
+        expect_shape(node, output, window(source.shape, part).shape)
+        moves.append(Move(source, output, read=part))
+    return lower_moves(node, moves)
+
+
+def _split_along(node: Node, source: Tensor, axis_input: int) -> Lowered:
+    (axis,) = integers(node, axis_input)
+    axis = axis_of(axis, len(source.shape))
+    return _parted(node, source, axis, [output.shape[axis] for output in node.outputs])
+
+
+def _unpack(node: Node) -> Lowered:
+    source = node.input(0)
+    axis = axis_of(node.options["axis"], len(source.shape))
+    return _parted(node, source, axis, [1] * len(node.outputs))
+
+
+_FOUR = ("float32", "int8", "int16", "int32")
+
+OPS = {
+    "BROADCAST_TO": Op(_broadcast_to, (*_FOUR, "int64", "uint8", "bool")),
+    "CONCATENATION": Op(_concatenation, (*_FOUR, "int64", "bool")),
+    "DEPTH_TO_SPACE": Op(_depth_to_space, ("float32", "int8")),
+    "DYNAMIC_UPDATE_SLICE": Op(_dynamic_update_slice, _FOUR, note="The position is clamped."),
+    "PACK": Op(_pack, (*_FOUR, "int64")),
+    "REVERSE_V2": Op(_reverse, (*_FOUR, "int64", "uint8", "bool")),
+    "SLICE": Op(_slice, (*_FOUR, "bool"), note="The position may be computed at run time."),
+    "SPACE_TO_DEPTH": Op(_space_to_depth, ("float32", "int8")),
+    "SPLIT": Op(lambda node: _split_along(node, node.input(1), 0), _FOUR, main=1),
+    "SPLIT_V": Op(lambda node: _split_along(node, node.input(0), 2), _FOUR),
+    "STRIDED_SLICE": Op(_strided_slice, (*_FOUR, "bool")),
+    "TRANSPOSE": Op(_transpose, ("float32", "int8", "int16")),
+    "UNPACK": Op(_unpack, _FOUR),
+}

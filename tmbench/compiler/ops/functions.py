@@ -1,0 +1,53 @@
+"""Mathematical functions of one element."""
+
+from functools import partial
+
+import numpy as np
+
+from tmbench.compiler import fixed_point
+from tmbench.compiler.checks import expect_type, only_input
+from tmbench.compiler.elementwise import INT8_VALUES, clamp_parameters, refusing, tabulated, unary
+from tmbench.compiler.lowering import Lowered, Node, Op, require
+from tmbench.compiler.quantization import limits, multiplier, scale, zero_point
+
+_HEADER = "functions.h"
+_FLOAT_ONLY = ("CEIL", "COS", "EXP", "FLOOR", "LOG", "NEG", "ROUND", "SIN", "SQRT", "SQUARE")
+
+
+def _plain(function: str, node: Node) -> Lowered:
+    expect_type(node.output, only_input(node).type)
+    return unary(node, _HEADER, function)
+
+
+def _abs(node: Node) -> Lowered:
+    source, output = only_input(node), node.output
+    if source.type == "float32" or (source.type == "int16" and source.quantization is None):
+        return _plain("Abs", node)
+    expect_type(output, source.type)
+    factor, shift = multiplier(float(scale(source) / scale(output)))
+    if source.type == "int8":
+        entries = fixed_point.rescale(np.abs(INT8_VALUES - zero_point(source)), factor, shift)
+        return tabulated(node, source, entries + zero_point(output))
+    require(zero_point(source) == zero_point(output) == 0, "its zero points are not 0")
+    parameters = clamp_parameters(output) | {"shift": shift}
+    return unary(node, _HEADER, "QuantizedAbs", parameters, [factor], vector=True)
+
+
+def _rsqrt(node: Node) -> Lowered:
+    source, output = only_input(node), node.output
+    if source.type == "float32":
+        return _plain("Rsqrt", node)
+    expect_type(output, source.type)
+    factor, shift = multiplier(1 / float(np.sqrt(scale(source)) * scale(output)))
+    require(shift >= -11, "its scales are too far apart")
+    numbers = zero_point(source), factor, zero_point(output)
+    parameters = clamp_parameters(output) | {"shift": shift}
+    lowered = unary(node, _HEADER, "QuantizedRsqrt", parameters, numbers)
+    return refusing(lowered, source, limits(source)[0], zero_point(source) - 1, "a negative number")
+
+
+OPS = {
+    "ABS": Op(_abs, ("float32", "int8", "int16")),
+    "RSQRT": Op(_rsqrt, ("float32", "int8"), note="In int8, a negative input stops the run."),
+    **{name: Op(partial(_plain, name.title()), ("float32",)) for name in _FLOAT_ONLY},
+}

@@ -1,0 +1,57 @@
+"""Comparisons, and operators on their results."""
+
+from functools import partial
+
+import numpy as np
+
+from tmbench.compiler import loops
+from tmbench.compiler.checks import expect_type, foldable, inputs_of, only_input
+from tmbench.compiler.elementwise import binary, broadcast_loops, in_step, unary
+from tmbench.compiler.lowering import Call, Lowered, Node, Op
+from tmbench.compiler.quantization import multiplier, scale, zero_point
+
+_HEADER = "logic.h"
+
+
+def _compare(function: str, fold: np.ufunc, node: Node) -> Lowered:
+    a, b = inputs_of(node, 2)
+    expect_type(b, a.type)
+    expect_type(node.output, "bool")
+    if a.type == "int8":
+        numbers = [n for t in (a, b) for n in (zero_point(t), *multiplier(float(scale(t))))]
+        return binary(node, _HEADER, f"Rescaled<tmbench::{function}>", numbers=numbers)
+    lowered = binary(node, _HEADER, function)
+    return Lowered(values=(fold(a.values, b.values),)) if foldable(a, b) else lowered
+
+
+def _not(node: Node) -> Lowered:
+    source = only_input(node)
+    expect_type(node.output, "bool")
+    return Lowered(values=(~source.values,)) if foldable(source) else unary(node, _HEADER, "Not")
+
+
+def _select(node: Node) -> Lowered:
+    condition, a, b = sources = inputs_of(node, 3)
+    expect_type(condition, "bool")
+    expect_type(b, a.type)
+    expect_type(node.output, a.type)
+    nest = broadcast_loops(node, *sources)
+    parameters = loops.as_parameters(nest, "shape", "condition_steps", "a_steps", "b_steps")
+    call = Call(_HEADER, "select", parameters, (*sources, node.output))
+    return Lowered((call,), leads=in_step(node.output, *sources))
+
+
+_ORDERED = ("float32", "int8", "int32", "int64")
+
+OPS = {
+    "EQUAL": Op(partial(_compare, "Equal", np.equal), (*_ORDERED, "bool")),
+    "GREATER": Op(partial(_compare, "Greater", np.greater), _ORDERED),
+    "GREATER_EQUAL": Op(partial(_compare, "GreaterEqual", np.greater_equal), _ORDERED),
+    "LESS": Op(partial(_compare, "Less", np.less), _ORDERED),
+    "LESS_EQUAL": Op(partial(_compare, "LessEqual", np.less_equal), _ORDERED),
+    "LOGICAL_AND": Op(partial(_compare, "And", np.logical_and), ("bool",)),
+    "LOGICAL_NOT": Op(_not, ("bool",)),
+    "LOGICAL_OR": Op(partial(_compare, "Or", np.logical_or), ("bool",)),
+    "NOT_EQUAL": Op(partial(_compare, "NotEqual", np.not_equal), (*_ORDERED, "bool")),
+    "SELECT_V2": Op(_select, ("float32", "int8", "int16"), main=1),
+}

@@ -1,0 +1,110 @@
+"""Operators that scale each row, the last axis, by a sum over it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tmbench.compiler import fixed_point
+from tmbench.compiler.checks import expect_type, only_input
+from tmbench.compiler.elementwise import in_step
+from tmbench.compiler.lowering import Argument, Call, Lowered, Node, Op, require
+from tmbench.compiler.quantization import multiplier, round_half_away, scale, zero_point
+from tmbench.model.graph import Array, Tensor
+
+
+def _by_rows(node: Node, kernel: str, *arguments: Argument) -> Lowered:
+    source, output = node.input(0), node.output
+    require(source.shape and source.size, "it has no rows")
+    depth = source.shape[-1]
+    call = Call("normalize.h", kernel, {}, (source, output, source.size // depth, depth, *arguments))
+    return Lowered((call,), leads=in_step(output, source))
+
+
+def _expect_quantization(output: Tensor, steps: int, zero: int) -> None:
+    require(
+        abs(float(scale(output)) * steps - 1) <= 1e-3 and zero_point(output) == zero,
+        f"its output does not have the scale 1/{steps} and the zero point {zero}",
+    )
+
+
+def _exponentials(source: Tensor, beta: float) -> tuple[Array, tuple[int, int], int]:
+    """exp(-beta * d) for each distance d of an int8 below its row's largest, ending with a 0.
+
+    Also the scaling from distances to Q5, and the largest distance that fits into that.
+    """
+    real = min(beta * float(scale(source)) * 2**26, 2**30 - 1)
+    require(real > 1, "its beta or its input's scale is too small")
+    scaling = multiplier(real)
+    radius = 31 * 2**26 >> scaling[1]
+    distances = np.arange(min(radius, 255) + 1)
+    values = fixed_point.exp_of_negative(-fixed_point.rescale(-distances, *scaling), 5)
+    # Smaller ones round to 0 both in the sum and in the output.
+    return np.append(values[values >= 2**11], 0).astype(np.int32), scaling, radius
+
+
+def _interpolation_table(function: Callable[[Array], Array], span: int, zero: int) -> Array:
+    """513 points of a function on `span` units, in Q15 and in TFLM's single precision.
+
+    Each is moved to halve the error in the middle of the straight line to the next.
+    """
+    unit, output_unit = np.float32(span) / 65535, np.float32(2) / 65535
+    first, last = unit * (-32768 - zero), unit * (32767 - zero)
+    gain = 65536 / (output_unit * 32767 - output_unit * -32768)
+    step = (last - first) / 512
+    points = first + np.arange(513, dtype=np.float32) * step
+    exact = function(points) * gain
+    samples = round_half_away(exact[:-1])
+    middles = round_half_away(function(points[:-1] + step / 2) * gain)
+    errors = round_half_away((exact[1:] + samples) / 2) - middles
+    end = round_half_away(function(np.array([last])) * gain)
+    table = np.append(samples - round_half_away(errors / 2), end)
+    return np.asarray(np.clip(table, -32768, 32767), np.int16)
+
+
+def _softmax(node: Node) -> Lowered:
+    source, output = only_input(node), node.output
+    beta = float(node.options["beta"])
+    if source.type == "float32":
+        expect_type(output, "float32")
+        require(np.isfinite(beta), f"its beta is {beta}")
+        return _by_rows(node, "softmax_float", beta)
+    if source.type == "int16":
+        expect_type(output, "int16")
+        _expect_quantization(output, 32768, 0)
+        scaling = multiplier(float(scale(source)) * beta / (10 / 65535))
+        exp = _interpolation_table(lambda x: np.exp(x, dtype=float).astype(np.float32), 10, 32767)
+        reciprocal = _interpolation_table(lambda x: 1 / (1 + x), 1, -32768)
+        return _by_rows(node, "softmax_int16", *scaling, exp, reciprocal)
+    expect_type(output, "int8", "int16")
+    steps = 256**output.dtype.itemsize
+    _expect_quantization(output, steps, -steps // 2)
+    table, _, _ = _exponentials(source, beta)
+    return _by_rows(node, "softmax_int8", table, len(table) - 1)
+
+
+def _log_softmax(node: Node) -> Lowered:
+    source, output = only_input(node), node.output
+    expect_type(output, source.type)
+    if source.type == "float32":
+        return _by_rows(node, "log_softmax_float")
+    _expect_quantization(output, 16, 127)
+    table, (factor, shift), radius = _exponentials(source, 1)
+    inverse = multiplier(2 ** (31 - shift) / factor)
+    return _by_rows(node, "log_softmax_int8", table, len(table) - 1, factor, shift, *inverse, radius)
+
+
+def _l2_normalization(node: Node) -> Lowered:
+    source = only_input(node)
+    expect_type(node.output, source.type)
+    activation = node.options["fused_activation_function"]
+    require(activation == "NONE", f"it has a fused {activation}, which TFLM refuses")
+    if source.type == "float32":
+        return _by_rows(node, "l2_normalize_float")
+    return _by_rows(node, "l2_normalize_int8", zero_point(source))
+
+
+OPS = {
+    "L2_NORMALIZATION": Op(_l2_normalization, ("float32", "int8")),
+    "LOG_SOFTMAX": Op(_log_softmax, ("float32", "int8")),
+    "SOFTMAX": Op(_softmax, ("float32", "int8", "int16"), note="int8 may give int16."),
+}

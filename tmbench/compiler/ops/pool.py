@@ -1,0 +1,83 @@
+"""Pooling over windows of an image."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tmbench.compiler.checks import expect_output, expect_same_quantization, inputs_of
+from tmbench.compiler.elementwise import clamp_parameters, variant
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, require
+from tmbench.compiler.ops.reduce import channel_groups
+
+# Up to here, an int8 average is exact with a 23-bit reciprocal: 128 * n / 2**23 < 1 / (2 * n).
+_LARGEST_RECIPROCAL_WINDOW = 181
+
+
+class _Axis(NamedTuple):
+    length: int
+    outputs: int
+    window: int
+    stride: int
+    padding: int
+
+    @property
+    def clipped(self) -> bool:
+        end = (self.outputs - 1) * self.stride - self.padding + self.window
+        return self.padding > 0 or end > self.length
+
+    def ahead(self, output_step: int, input_step: int) -> int:
+        """The furthest that an output lies beyond the start of its window."""
+        index = np.arange(self.outputs)
+        starts = np.maximum(index * self.stride - self.padding, 0)
+        return int((index * output_step - starts * input_step).max())
+
+
+def _axis(length: int, window: int, stride: int, padding: str) -> _Axis:
+    require(0 < window < 2**24 and 0 < stride < 2**24, "its window or stride is out of range")
+    require(padding in ("SAME", "VALID"), f"its padding is {padding}")
+    outputs = -(-(length if padding == "SAME" else length - window + 1) // stride)
+    require(outputs > 0, "its window is larger than its input")
+    before = max((outputs - 1) * stride + window - length, 0) // 2
+    if outputs == 1:
+        return _Axis(length, 1, min(window - before, length), 1, 0)
+    return _Axis(length, outputs, window, stride, before)
+
+
+def _pool(function: str, node: Node) -> Lowered:
+    (source,), options = inputs_of(node, 1), node.options
+    batches, height, width, channels = source.shape
+    require(source.size, "its input is empty")
+    y = _axis(height, options["filter_height"], options["stride_h"], options["padding"])
+    x = _axis(width, options["filter_width"], options["stride_w"], options["padding"])
+    output = expect_output(node, [batches, y.outputs, x.outputs, channels], source.type)
+    if source.type != "float32":
+        expect_same_quantization(source, output, tolerance=1e-6)
+    if y.outputs == x.outputs == 1 and x.window == width:  # whole rows are one long row
+        y, x = _Axis(1, 1, 1, 1, 0), _Axis(height * width, 1, y.window * width, 1, 0)
+    largest = function == "MaxPool"
+    reciprocal = source.type == "int8" and y.window * x.window <= _LARGEST_RECIPROCAL_WINDOW
+    lanes, vectors = channel_groups(node, channels, sums=not largest)
+    clamp = clamp_parameters(output, options["fused_activation_function"])
+    parameters: dict[str, Parameter] = {
+        "batches": batches,
+        "channels": channels,
+        **{f"y_{name}": value for name, value in y._asdict().items()},
+        **{f"x_{name}": value for name, value in x._asdict().items()},
+        "clipped": y.clipped or x.clipped,
+        "reciprocal": reciprocal,
+        "lanes": lanes,
+        "vectors": vectors,
+        "start": clamp["low"] if largest else 0,
+        **clamp,
+    }
+    call = Call("pool.h", f"Pool<tmbench::{function}>::run", parameters, (source, output))
+    ahead = y.ahead(x.outputs, x.length) + x.ahead(1, 1)
+    return Lowered((call,), variant(node, lanes), {source: ahead * channels * source.dtype.itemsize})
+
+
+OPS = {
+    "AVERAGE_POOL_2D": Op(partial(_pool, "AveragePool"), ("float32", "int8", "int16")),
+    "L2_POOL_2D": Op(partial(_pool, "L2Pool"), ("float32",)),
+    "MAX_POOL_2D": Op(partial(_pool, "MaxPool"), ("float32", "int8", "int16")),
+}

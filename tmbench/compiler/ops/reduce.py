@@ -1,0 +1,134 @@
+"""Operators that combine the elements along some axes."""
+
+import math
+from functools import partial
+
+from tmbench.compiler import loops
+from tmbench.compiler.checks import (
+    around,
+    axis_of,
+    expect_output,
+    expect_same_quantization,
+    integers,
+)
+from tmbench.compiler.elementwise import (
+    FLOAT_MAX,
+    clamp_parameters,
+    numbers_table,
+    variant,
+)
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, require
+from tmbench.compiler.ops.arithmetic import running_sum
+from tmbench.compiler.quantization import limits, multiplier, scale, zero_point
+
+_HEADER = "reduce.h"
+
+
+def channel_groups(node: Node, channels: int, sums: bool) -> tuple[int, int]:
+    """The lanes of a vector, and how many vectors of neighbouring channels are done at once."""
+    kind = node.input(0).type
+    widths = [1]
+    if node.simd == "helium" and kind in ("int8", "int16"):
+        widths += [4] if sums else [4, 8, 16] if kind == "int8" else [4, 8]
+    elif node.simd == "dsp" and kind == "int8" and not sums:
+        widths.append(4)
+    lanes = max(width for width in widths if channels % width == 0)
+    return lanes, max(count for count in (1, 2, 3, 4) if channels // lanes % count == 0)
+
+
+def _layout(node: Node) -> tuple[list[loops.Loop], list[loops.Loop]]:
+    """The loops over the axes that are kept, and over those that are reduced."""
+    source = node.input(0)
+    require(source.size, "its input is empty")
+    rank = len(source.shape)
+    reduced = {axis_of(axis, rank) for axis in integers(node, 1)} if rank else set()
+    kept = [axis for axis in range(rank) if axis not in reduced]
+    expect_output(node, [source.shape[axis] for axis in kept], source.type)
+    strides = loops.dense_strides(source.shape)
+    outer, inner = (
+        loops.merged([source.shape[axis] for axis in axes], [strides[axis] for axis in axes])
+        for axes in (kept, sorted(reduced))
+    )
+    return outer, inner
+
+
+def _reduced(
+    node: Node, function: str, parameters: dict[str, Parameter], numbers: tuple[int, ...] = ()
+) -> Lowered:
+    kept, reduced = _layout(node)
+    channels = loops.take_run(kept)
+    lanes, vectors = channel_groups(node, channels, sums="Extreme" not in function)
+    kept.append(loops.Loop(channels // (lanes * vectors), (lanes * vectors,)))
+    parameters = {
+        "lanes": lanes,
+        "vectors": vectors,
+        **loops.as_parameters(kept, "kept", "kept_steps"),
+        **loops.as_parameters(reduced, "reduced", "reduced_steps"),
+        **parameters,
+    }
+    arguments = node.input(0), node.output, numbers_table(numbers)
+    call = Call(_HEADER, f"Reduce<tmbench::{function}>::run", parameters, arguments)
+    # An output never lies further in than the first element that it is made from.
+    return Lowered((call,), variant(node, lanes), {node.input(0): 0})
+
+
+def _sum(node: Node, mean: bool) -> Lowered:
+    source, output = node.input(0), node.output
+    count = math.prod(loop.length for loop in _layout(node)[1])
+    if source.type == "float32":
+        return _reduced(node, "FloatMean", {"start": 0.0, "divisor": count if mean else 1})
+    factor, shift = multiplier(float(scale(source)) / float(scale(output)))
+    if mean:
+        # TFLM divides the multiplier, and keeps as many of its bits as the shift allows.
+        bits = min(count.bit_length() - 1, 31 + shift)
+        factor, shift = (factor << bits) // count, shift - bits
+    offset = (2**31 - zero_point(source) * count) % 2**32 - 2**31
+    parameters = clamp_parameters(output) | {"start": 0, "shift": shift}
+    return _reduced(node, "QuantizedMean", parameters, (offset, factor, zero_point(output)))
+
+
+def _extreme(node: Node, largest: bool) -> Lowered:
+    source = node.input(0)
+    bounds: tuple[float, float] = (-FLOAT_MAX, FLOAT_MAX) if source.type == "float32" else (0, 1)
+    if source.type == "int8":
+        expect_same_quantization(source, node.output)
+        bounds = limits(source)
+    return _reduced(node, "Extreme", {"start": bounds[not largest], "largest": largest})
+
+
+def _along_axis(node: Node) -> tuple[int, dict[str, Parameter]]:
+    source = node.input(0)
+    require(source.size, "its input is empty")
+    (axis,) = integers(node, 1)
+    sizes = zip(("outer", "length", "inner"), around(source.shape, axis), strict=True)
+    return axis_of(axis, len(source.shape)), dict(sizes)
+
+
+def _arg_extreme(node: Node, largest: bool) -> Lowered:
+    source = node.input(0)
+    axis, parameters = _along_axis(node)
+    output = expect_output(node, source.shape[:axis] + source.shape[axis + 1 :], "int32")
+    parameters["largest"] = largest
+    return Lowered((Call(_HEADER, "arg_extreme", parameters, (source, output)),))
+
+
+def _cumsum(node: Node) -> Lowered:
+    source = node.input(0)
+    output = expect_output(node, source.shape, source.type)
+    parameters, numbers = running_sum(source, output)
+    parameters |= _along_axis(node)[1]
+    parameters |= {name: bool(node.options[name]) for name in ("exclusive", "reverse")}
+    call = Call(_HEADER, "cumulative_sum", parameters, (source, output, numbers))
+    return Lowered((call,))
+
+
+OPS = {
+    "ARG_MAX": Op(partial(_arg_extreme, largest=True), ("float32", "int8")),
+    "ARG_MIN": Op(partial(_arg_extreme, largest=False), ("float32", "int8")),
+    "CUMSUM": Op(_cumsum, ("float32", "int8")),
+    "MEAN": Op(partial(_sum, mean=True), ("float32", "int8", "int16")),
+    "REDUCE_ALL": Op(partial(_extreme, largest=False), ("bool",)),
+    "REDUCE_MAX": Op(partial(_extreme, largest=True), ("float32", "int8")),
+    "REDUCE_MIN": Op(partial(_extreme, largest=False), ("float32", "int8")),
+    "SUM": Op(partial(_sum, mean=False), ("float32", "int8", "int16")),
+}

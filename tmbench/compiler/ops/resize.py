@@ -1,0 +1,86 @@
+"""Resizing images. Where each output row and column comes from is worked out when building."""
+
+import numpy as np
+
+from tmbench.compiler.checks import expect_output, integers
+from tmbench.compiler.copies import kernel_name, run_parameters
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, require
+from tmbench.compiler.quantization import round_half_away
+from tmbench.model.graph import Array
+
+_HALF = np.float32(0.5)
+
+
+def _sizes(node: Node) -> tuple[list[tuple[int, int]], dict[str, Parameter]]:
+    """The old and new length of both axes, and the parameters that both kernels take."""
+    source = node.input(0)
+    batches, height, width, depth = source.shape
+    new_height, new_width = integers(node, 1)
+    output = expect_output(node, [batches, new_height, new_width, depth], source.type)
+    require(source.size and output.size, "its image is empty")
+    shape = {"batches": batches, "height": new_height, "width": new_width}
+    return [(height, new_height), (width, new_width)], {**shape, "image": source.size // batches}
+
+
+def _ratio(node: Node, old: int, new: int) -> tuple[int, int]:
+    return (old - 1, new - 1) if node.options["align_corners"] and new > 1 else (old, new)
+
+
+def _centres(node: Node, old: int, new: int) -> Array:
+    """In single precision, whose roundings decide which pixel is taken."""
+    above, below = map(np.float32, _ratio(node, old, new))
+    offset = _HALF * bool(node.options["half_pixel_centers"])
+    return np.asarray((np.arange(new, dtype=np.float32) + offset) * (above / below))
+
+
+def _nearest(node: Node) -> Lowered:
+    source, output = node.input(0), node.output
+    axes, parameters = _sizes(node)
+    rounded = round_half_away if node.options["align_corners"] else np.floor
+    rows, columns = (
+        np.minimum(rounded(_centres(node, old, new)).astype(np.int64), old - 1) for old, new in axes
+    )
+    (_, _, width, depth), new_width = source.shape, len(columns)
+    offsets = np.concatenate([rows * width, columns]).astype(np.int32) * np.int32(depth)
+    pixel = depth * source.dtype.itemsize
+    parameters |= run_parameters(node, pixel, pixel)
+    # How far writing gets ahead of reading, in pixels, over each of the three loops.
+    ahead = (
+        max(0, (output.size - source.size) // depth * (source.shape[0] - 1) // source.shape[0])
+        + (np.arange(len(rows)) * new_width - rows * width).max()
+        + (np.arange(new_width) - columns).max()
+    )
+    call = Call("resize.h", "resize_nearest", parameters, (source, offsets, output))
+    return Lowered((call,), kernel_name(node), {source: max(0, int(ahead)) * pixel})
+
+
+def _neighbours(node: Node, old: int, new: int) -> tuple[Array, Array, Array]:
+    """The pixels on both sides of each new one, and the weight of the second."""
+    halves = bool(node.options["half_pixel_centers"])
+    if node.output.type == "float32":
+        places = _centres(node, old, new) - _HALF * halves
+        lower = np.clip(np.floor(places), 0, old - 1)
+        return lower, np.clip(np.ceil(places), 0, old - 1), places - lower
+    above, below = _ratio(node, old, new)
+    step = (1024 * above + below // 2) // below  # integers have ten fractional bits
+    places = np.arange(new) * step + (step // 2 - 512) * halves
+    lower = np.clip(places // 1024, 0, old - 1)
+    weights = np.minimum(places - 1024 * lower, 1024).astype(np.int32)
+    return lower, np.clip((places + 1023) // 1024, 0, old - 1), weights
+
+
+def _bilinear(node: Node) -> Lowered:
+    source = node.input(0)
+    axes, parameters = _sizes(node)
+    _, _, width, depth = source.shape
+    rows, columns = (_neighbours(node, old, new) for old, new in axes)
+    pairs = np.concatenate([np.stack(rows[:2], 1), np.stack(columns[:2], 1)]).astype(np.int32)
+    pairs[: len(rows[0])] *= width
+    arguments = source, pairs * np.int32(depth), np.concatenate([rows[2], columns[2]]), node.output
+    return Lowered((Call("resize.h", "resize_bilinear", parameters | {"depth": depth}, arguments),))
+
+
+OPS = {
+    "RESIZE_BILINEAR": Op(_bilinear, ("float32", "int8")),
+    "RESIZE_NEAREST_NEIGHBOR": Op(_nearest, ("float32", "int8", "int16")),
+}
