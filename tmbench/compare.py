@@ -75,6 +75,8 @@ def partners(base: dict[Key, Result], keys: Sequence[Key]) -> dict[Key, Result]:
 
 def compare(base: dict[Key, Result], new: Sequence[Result], rules: Rules) -> list[Result]:
     """Each new result with its comparison, then a failed one for each job that has gone."""
+    # What an earlier baseline missed is not this one's concern. A missing shard has no target.
+    new = [result for result in new if not (result.missing and result.target)]
     keys = [key(result) for result in new if not result.missing]
     base = partners(base, keys)
     return [against(base.get(key(result)), result, rules) for result in new] + gone(base, keys)
@@ -169,14 +171,7 @@ def _regression(
         f"{name} grew by {change.delta:,} {unit} ({words.growth(change.base, change.new)}), from "
         f"{change.base:,} to {change.new:,}; the threshold is {rules.threshold:g}%."
     )
-    dearer = sorted((c for c in layers if c.timed and c.delta > 0), key=lambda c: -c.delta)
-    if change.name != "ticks" or not dearer:
-        return text
-    named = (
-        f"{'new ' * (c.kind == 'added')}{words.layer_name(c.index, c.op)} {c.delta:+,}"
-        for c in dearer[:_LAYERS_NAMED]
-    )
-    return f"{text} Largest: {', '.join(named)}."
+    return text + _largest(layers) if change.name == "ticks" else text
 
 
 def _layer_regressions(pairs: Sequence[Pair], percent: float | None) -> list[str]:
@@ -185,12 +180,20 @@ def _layer_regressions(pairs: Sequence[Pair], percent: float | None) -> list[str
     both = [(old, now) for old, now in pairs if old and now]
     if not both or any(old.ticks is None or now.ticks is None for old, now in both):
         return ["Layers were not timed in both results, so --layer-threshold cannot hold."]
-    return [
-        f"The ticks of {words.layer_name(now.index, now.op)} grew from {old.ticks:,} to "
-        f"{now.ticks:,}; the threshold for a layer is {percent:g}%."
-        for old, now in both
-        if _exceeds(old.ticks or 0, now.ticks or 0, percent)
-    ]
+    grown = [_layer_change(p) for p in both if _exceeds(p[0].ticks or 0, p[1].ticks or 0, percent)]
+    if not grown:
+        return []
+    count = words.plural(len(grown), "layer")
+    return [f"{count} grew by more than {percent:g}% (--layer-threshold).{_largest(grown)}"]
+
+
+def _largest(changes: Sequence[LayerChange]) -> str:
+    dearer = sorted((c for c in changes if c.timed and c.delta > 0), key=lambda c: -c.delta)
+    named = ", ".join(
+        f"{'new ' * (c.kind == 'added')}{words.layer_name(c.index, c.op)} {c.delta:+,}"
+        for c in dearer[:_LAYERS_NAMED]
+    )
+    return named and f" Largest: {named}."
 
 
 def _layer_change(pair: Pair) -> LayerChange:

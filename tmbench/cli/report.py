@@ -17,9 +17,25 @@ Examples:
 """
 
 
+def _print_schema(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        from tmbench.report.json import schema
+
+        click.echo(schema(), nl=False)
+        ctx.exit()
+
+
 @click.command(epilog=_EXAMPLES)
 @click.argument("files", metavar="RESULTS.json...", nargs=-1, required=True, type=FILE)
 @output_options
+@click.option(
+    "--schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of saved results and exit.",
+)
 def command(files: tuple[str, ...], **options: Any) -> None:
     """Redraw saved results, or merge several files into one report.
 

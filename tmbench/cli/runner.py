@@ -108,6 +108,7 @@ def run_elf(job: Job, log: Path) -> Result:
             simulator_path=job.simulator_path,
             timeout=job.timeout,
             log_path=log,
+            percentile=job.percentile,
         )
         name = job.name or result.model.name or Path(job.model).stem
         return replace(result, model=replace(result.model, name=name))

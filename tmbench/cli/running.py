@@ -19,7 +19,7 @@ from tmbench.results import Result
 
 # The rest of a job's settings shape the firmware, which is too late for an image.
 _FOR_AN_IMAGE = {
-    *("name", "build_dir", "simulator", "simulator_path", "timeout", "clock", "cpi"),
+    *("name", "build_dir", "simulator", "simulator_path", "timeout", "percentile", "clock", "cpi"),
     *("max_ticks", "max_ram", "max_flash", "min_accuracy", "expect_crc", "allow_unchecked"),
 }
 

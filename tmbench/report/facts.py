@@ -61,6 +61,7 @@ def time(result: Result) -> list[Fact]:
         if ticks.percentile is not None:
             spread += f"p{ticks.percentile:g} {number(ticks.at_percentile)}, "
         spread += f"max {number(ticks.max)}"
+    rate = ticks.per_second
     first_apart = ticks.first is not None and (repeated or ticks.first != ticks.median)
     macs = sum(layer.macs or 0 for layer in result.layers)
     per_mac = f", {ticks.median / macs:,.2f} {unit} each" if macs and ticks.median else ""
@@ -69,7 +70,7 @@ def time(result: Result) -> list[Fact]:
             ("Inference", total),
             ("  spread", spread),
             ("  first", f"{number(ticks.first)} {unit}" if first_apart else None),
-            ("Throughput", f"{ticks.per_second:,.1f} a second" if ticks.per_second else None),
+            ("Throughput", f"{rate:,.1f} a second, from the mean" if rate else None),
             ("Latency", latency(result)),
             ("Decompression", _decompression(result)),
             ("Set-up", _timed(result.setup.ticks, result.setup.events, unit)),
@@ -117,6 +118,8 @@ def memory(result: Result) -> list[Fact]:
     in_ram = _parts(
         arena=ram.arena, alt_mem=ram.alt_mem or None, static=ram.static, stack=ram.stack
     )
+    if ram.total is not None and ram.stack is None:
+        in_ram += "; the stack was not measured"
     configured = arena.configured not in (None, arena.total, arena.required)
     return _present(
         [

@@ -13,8 +13,8 @@ _LAYERS_SHOWN = 10
 _DETAILS_LIMIT = 50_000  # characters; GitHub refuses a comment of more than 65,536
 
 # Markup, and the marks that make a forge link to a person, an issue or a site. An underscore
-# inside a word is safe.
-_ACTIVE = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=\d)[.)](?= )")
+# inside a word is safe, and no user's text starts a line.
+_ACTIVE = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])")
 _LINKING = re.compile(r"([@#!])(?=\w)|(:)(?=//|\w+:)|(?<=www)(\.)")
 
 
@@ -73,7 +73,7 @@ def _changes(result: Result) -> str:
         return ""
     steady = all(change.base == change.new for change in comparison.figures)
     if steady and not comparison.layers and not comparison.differences:
-        return f"{_text(words.title(result))}: no change against the baseline."
+        return f"**{_text(words.title(result))}**: no change against the baseline."
     hidden = len(comparison.layers) - _LAYERS_SHOWN
     return _joined(
         [
