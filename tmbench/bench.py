@@ -120,9 +120,9 @@ def run(job: Job, progress: Progress | None = None) -> Result:
                     verdict_of_layers = verify(model.graph, _trace(plan), reference.result())
                     if verdict_of_layers[0] == "differs":
                         check = verdict_of_layers[1]
-            result = outcome.judged(to_result(measurement), verdict, check)
+            result = outcome.judged(to_result(measurement, job.percentile), verdict, check)
             result = outcome.with_accuracy(result, model.graph, measurement, plan.samples)
-            outcome.save(job, model.graph, measurement)
+            outcome.save(job, model.graph, measurement, plan.samples.names)
             return _describe(plan, image, result, step, log)
     except (TmbenchError, OSError) as error:
         code = error.exit_code if isinstance(error, TmbenchError) else ToolError.exit_code
@@ -278,7 +278,7 @@ def _describe(
         ram=ram,
         board=board,
         library=prepared.library,
-        notes=(*prepared.project.notes, *result.notes),
+        notes=(*prepared.project.notes, *plan.samples.notes, *result.notes),
         provenance=replace(
             result.provenance,
             tmbench=__version__,

@@ -61,11 +61,10 @@ def with_accuracy(
     return replace(result, accuracy=Accuracy(top1=correct / count, correct=correct, samples=count))
 
 
-def save(job: Job, graph: Graph, measurement: Measurement) -> None:
+def save(job: Job, graph: Graph, measurement: Measurement, samples: Sequence[str]) -> None:
     if job.save_outputs:
-        stems = [f"output_{position}" for position in range(len(graph.outputs))]
         data = [[blob.data or b"" for blob in outputs] for outputs in measurement.outputs]
-        save_tensors(job.save_outputs, graph.outputs, stems, data, job.dequantize)
+        save_tensors(job.save_outputs, graph.outputs, samples, data, job.dequantize)
     if job.layer_outputs:
         traced = measurement.tensors[0]
         if not traced:
@@ -79,7 +78,8 @@ def save(job: Job, graph: Graph, measurement: Measurement) -> None:
         save_tensors(
             job.layer_outputs,
             [graph.main.tensors[index] for index in stems_by_tensor],
-            list(stems_by_tensor.values()),
+            samples,
             [[found[i].data or b"" for i in stems_by_tensor] for found in measurement.tensors],
             job.dequantize,
+            list(stems_by_tensor.values()),
         )

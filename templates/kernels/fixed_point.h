@@ -7,6 +7,7 @@
 #define TMBENCH_INLINE inline __attribute__((always_inline))
 // A kernel is a function of its own, so that layers with equal parameters share its code.
 #define TMBENCH_KERNEL __attribute__((noinline))
+#define TMBENCH_UNROLL _Pragma("GCC unroll 16")
 
 namespace tmbench {
 
@@ -20,9 +21,32 @@ TMBENCH_INLINE int32_t wrapping_add(int32_t a, int32_t b) {
   return static_cast<int32_t>(static_cast<uint32_t>(a) + static_cast<uint32_t>(b));
 }
 
+TMBENCH_INLINE int32_t wrapping_multiply(int32_t a, int32_t b) {
+  return static_cast<int32_t>(static_cast<uint32_t>(a) * static_cast<uint32_t>(b));
+}
+
 TMBENCH_INLINE int32_t wrapping_shift_left(int32_t value, int bits) {
   return static_cast<int32_t>(static_cast<uint32_t>(value) << bits);
 }
+
+// For kernels that take floats and vectors too.
+template <typename V>
+TMBENCH_INLINE V wrapping_add(V a, V b) {
+  return a + b;
+}
+
+template <typename V>
+TMBENCH_INLINE V wrapping_multiply(V a, V b) {
+  return a * b;
+}
+
+TMBENCH_INLINE int32_t multiply_add(int32_t sum, int32_t a, int32_t b) {
+  return wrapping_add(sum, a * b);
+}
+
+TMBENCH_INLINE int64_t multiply_add(int64_t sum, int32_t a, int32_t b) { return sum + a * b; }
+
+TMBENCH_INLINE float multiply_add(float sum, float a, float b) { return sum + a * b; }
 
 // Whether the core multiplies to 64 bits. Without that, the compiler calls a slow helper.
 #if (defined(__thumb__) && !defined(__thumb2__)) || defined(__XTENSA__)

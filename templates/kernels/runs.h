@@ -56,11 +56,10 @@ TMBENCH_INLINE void copy_run(const void* source, void* destination) {
   }
 }
 
-template <int kBytes, int kAlignment, bool kVectors, int kByte>
-TMBENCH_INLINE void fill_run(void* destination) {
-  if constexpr (kVectors && kBytes >= 16) {
-    Vectors<kBytes>::template fill<kByte & 0xFF>(destination);
-  } else if constexpr (kBytes > 0) {
+// The word repeats with the size of an element, which kAlignment is a multiple of.
+template <int kBytes, int kAlignment>
+TMBENCH_INLINE void repeat_word(uint32_t word, void* destination) {
+  if constexpr (kBytes > 0) {
     constexpr int kSize = unit_size(kBytes, kAlignment);
     constexpr int kCount = kBytes / kSize;
     constexpr int kUnrolled = kCount <= 16 ? kCount : 8;
@@ -68,9 +67,18 @@ TMBENCH_INLINE void fill_run(void* destination) {
     Type* to = static_cast<Type*>(destination);
     for (const Type* end = to + kCount / kUnrolled * kUnrolled; to != end; to += kUnrolled) {
       TMBENCH_UNROLL
-      for (int i = 0; i < kUnrolled; ++i) to[i] = static_cast<Type>((kByte & 0xFF) * 0x01010101u);
+      for (int i = 0; i < kUnrolled; ++i) to[i] = static_cast<Type>(word);
     }
-    fill_run<kBytes % (kUnrolled * kSize), kAlignment, false, kByte>(to);
+    repeat_word<kBytes % (kUnrolled * kSize), kAlignment>(word, to);
+  }
+}
+
+template <int kBytes, int kAlignment, bool kVectors, int kByte>
+TMBENCH_INLINE void fill_run(void* destination) {
+  if constexpr (kVectors && kBytes >= 16) {
+    Vectors<kBytes>::template fill<kByte & 0xFF>(destination);
+  } else {
+    repeat_word<kBytes, kAlignment>((kByte & 0xFF) * 0x01010101u, destination);
   }
 }
 

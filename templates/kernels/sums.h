@@ -3,8 +3,6 @@
 
 #include "fixed_point.h"
 
-#define TMBENCH_UNROLL _Pragma("GCC unroll 16")
-
 namespace tmbench {
 
 // The inner loops that a layer can be given, numbered as in tmbench/compiler/engines.py.
@@ -25,14 +23,6 @@ enum Rounding {
   kRightShift,  // every channel shifts right, by the table's 1 to 31 bits
   kRectified,   // so too, and negative sums are clamped, so that their rounding does not matter
 };
-
-TMBENCH_INLINE int32_t multiply_add(int32_t sum, int32_t a, int32_t b) {
-  return wrapping_add(sum, a * b);
-}
-
-TMBENCH_INLINE int64_t multiply_add(int64_t sum, int32_t a, int32_t b) { return sum + a * b; }
-
-TMBENCH_INLINE float multiply_add(float sum, float a, float b) { return sum + a * b; }
 
 // Makes the compiler finish `value` here. Left alone, it moves the loads of an unrolled loop to
 // the top and runs out of registers.

@@ -56,13 +56,7 @@ def window(shape: Sequence[int], pick: Pick = whole) -> Window:
 
 def run_parameters(node: Node, run: int, *offsets: int) -> dict[str, Parameter]:
     """How to move `run` bytes that start at sums of `offsets` from an aligned address."""
-    alignment = math.gcd(4, *offsets)
-    any_address = node.core.startswith("armv7") or node.core.endswith(("main", "host"))
-    return {
-        "run": run,
-        "word": 16 if node.simd == "helium" else 4 if any_address else alignment,
-        "alignment": alignment,
-    }
+    return {"run": run, "vectors": node.simd == "helium", "alignment": math.gcd(4, *offsets)}
 
 
 def copy_parameters(

@@ -59,7 +59,9 @@ def unary(
 ) -> Lowered:
     """`vector` says that the function also takes vectors of int32."""
     source, output = node.input(0), node.output
-    lanes = 4 if vector and node.simd == "helium" else 1
+    # The last vector may reach into a buffer's padding, which has no room for four words.
+    fits = output.size % 4 == 0 or max(source.dtype.itemsize, output.dtype.itemsize) < 4
+    lanes = 4 if vector and node.simd == "helium" and fits else 1
     call = Call(
         header,
         f"Unary<tmbench::{function}>::run",

@@ -67,7 +67,8 @@ class CType:
 
 # Tensors, views and scratch arrive as typed pointers, arrays as const pointers, None as nullptr.
 Argument = Tensor | View | Scratch | Packed | Array | bool | int | float | None
-Parameter = CType | bool | int | float | tuple[int, ...]
+# A mapping becomes a nested struct.
+Parameter = CType | bool | int | float | tuple[int, ...] | Mapping[str, "Parameter"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmbench.compiler import quantization
-from tmbench.compiler.lowering import Argument, CType, Node, Parameter, View, require
+from tmbench.compiler.lowering import Argument, CType, Node, Obstacle, Parameter, View, require
 from tmbench.compiler.rescale import Rescale, channel_scales, float_rescale, tensor_scales
 from tmbench.model.graph import Array, Tensor
 
@@ -98,6 +98,16 @@ def weighted(node: Node, source: Tensor, channels: int, bias: Tensor | None) -> 
     low, high = quantization.activation_range(activation, output)
     rescale = Rescale(total, output.type, low, high, output_zero, scales)
     return Weighted(source.type, weights, bias, rescale, input_zero, weight_zero)
+
+
+def constant_weights(node: Node, position: int) -> Tensor:
+    tensor = node.input(position)
+    if tensor.data is None:
+        raise Obstacle(
+            f"its weights {tensor.name!r} are computed at run time",
+            "Freeze them as constants, or use --runtime tflm.",
+        )
+    return tensor
 
 
 def check_bias(bias: Tensor | None, channels: int, total: str, widens: bool = False) -> None:

@@ -41,7 +41,7 @@ def _gathered(
         "strides": tuple(run * stride for stride in dense_strides(bounds)),
         **run_parameters(node, run, run),
     }
-    call = Call("gather.h", "gather", parameters, (source, indices, output), can_fail=True)
+    call = Call("gather.h", "gather_slices", parameters, (source, indices, output), can_fail=True)
     return Lowered((call,), kernel_name(node))
 
 

@@ -72,8 +72,9 @@ def _cast(node: Node) -> Lowered:
         return Lowered(values=(source.values.astype(output.dtype),))
     if source.type == output.type or {source.type, output.type} == {"int32", "uint32"}:
         return Lowered(alias=source)
-    truncates = source.type == "float32"
-    return unary(node, "quantize.h", "Truncate" if truncates else "Identity")
+    if source.type == "float32":
+        return unary(node, "quantize.h", "Truncate", {"is_unsigned": output.type == "uint32"})
+    return unary(node, "quantize.h", "Identity")
 
 
 OPS = {

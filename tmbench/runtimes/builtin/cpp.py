@@ -1,7 +1,7 @@
 """A program's statements as lines of C++, with the parameters and constants that they name."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -39,6 +39,8 @@ def literal(value: bool | int | float | np.generic | None) -> str:
 def _member(name: str, value: Parameter) -> str:
     if isinstance(value, CType):
         return f"using {name} = {c_type(value.name)};"
+    if isinstance(value, Mapping):
+        return f"struct {name} {{ {' '.join(_member(*member) for member in value.items())} }};"
     if isinstance(value, tuple):
         return f"static constexpr int32_t {name}[] = {{{', '.join(map(literal, value or (0,)))}}};"
     return f"static constexpr auto {name} = {literal(value)};"

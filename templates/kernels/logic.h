@@ -1,0 +1,57 @@
+// Comparisons, and operators on their results.
+#pragma once
+
+#include "elementwise.h"
+
+namespace tmbench {
+
+#define TMBENCH_RELATION(Name, symbol)          \
+  struct Name {                                 \
+    template <typename P, typename V>           \
+    TMBENCH_INLINE bool apply(V a, V b) const { \
+      return a symbol b;                        \
+    }                                           \
+  }
+
+TMBENCH_RELATION(Equal, ==);
+TMBENCH_RELATION(NotEqual, !=);
+TMBENCH_RELATION(Greater, >);
+TMBENCH_RELATION(GreaterEqual, >=);
+TMBENCH_RELATION(Less, <);
+TMBENCH_RELATION(LessEqual, <=);
+TMBENCH_RELATION(And, &&);
+TMBENCH_RELATION(Or, ||);
+
+#undef TMBENCH_RELATION
+
+struct Not {
+  template <typename P>
+  TMBENCH_INLINE bool apply(int32_t x) const {
+    return !x;
+  }
+};
+
+// TFLM compares quantised values as reals with eight fractional bits.
+template <typename Relation>
+struct Rescaled {
+  struct Side {
+    int32_t zero, multiplier, shift;
+
+    int32_t real(int32_t x) const { return rescale((x - zero) * 256, multiplier, shift); }
+  } left, right;
+
+  template <typename P>
+  TMBENCH_INLINE bool apply(int32_t a, int32_t b) const {
+    return Relation{}.template apply<P>(left.real(a), right.real(b));
+  }
+};
+
+template <typename P, typename T>
+TMBENCH_KERNEL void select(const bool* condition, const T* a, const T* b, T* output) {
+  const auto pick = [&](const bool* condition, const T* a, const T* b) {
+    *output++ = *condition ? *a : *b;
+  };
+  Nest<P::shape, P::condition_steps, P::a_steps, P::b_steps>::run(pick, condition, a, b);
+}
+
+}  // namespace tmbench

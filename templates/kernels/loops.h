@@ -1,0 +1,25 @@
+// Nested loops over strided memory, as tmbench/compiler/loops.py describes them.
+#pragma once
+
+#include "fixed_point.h"
+
+namespace tmbench {
+
+// run(body, pointers...) calls body(pointers...) for every place in kShape. Each pointer has its
+// own list of steps, one for each axis.
+template <const auto& kShape, const auto&... kSteps>
+struct Nest {
+  template <size_t kAxis = 0, typename Body, typename... Pointers>
+  static TMBENCH_INLINE void run(const Body& body, Pointers... pointers) {
+    if constexpr (kAxis == sizeof(kShape) / sizeof(kShape[0])) {
+      body(pointers...);
+    } else {
+      for (int32_t left = kShape[kAxis]; left > 0; --left) {
+        run<kAxis + 1>(body, pointers...);
+        ((pointers += kSteps[kAxis]), ...);
+      }
+    }
+  }
+};
+
+}  // namespace tmbench

@@ -1,0 +1,53 @@
+// The lanes of the DSP extension: four bytes to compare, or two halves to multiply.
+#pragma once
+
+#include "../fixed_point.h"
+
+namespace tmbench {
+
+struct Bytes {
+  uint32_t word;
+};
+
+template <>
+struct Lanes<4> {
+  static TMBENCH_INLINE Bytes all(int8_t value) { return {(value & 0xFF) * 0x01010101u}; }
+
+  template <typename T>
+  static TMBENCH_INLINE Bytes next(const T*& from) {
+    Bytes bytes;
+    __builtin_memcpy(&bytes, from, 4);
+    from += 4 / sizeof(T);
+    return bytes;
+  }
+
+  static TMBENCH_INLINE void put(int8_t*& to, Bytes bytes) {
+    __builtin_memcpy(to, &bytes, 4);
+    to += 4;
+  }
+};
+
+template <>
+struct Lanes<2> {
+  static TMBENCH_INLINE int32_t dot(int32_t sum, const int16_t*& a, const int16_t*& b) {
+    asm("smlad %0, %1, %2, %0"
+        : "+r"(sum)
+        : "r"(Lanes<4>::next(a).word), "r"(Lanes<4>::next(b).word));
+    return sum;
+  }
+};
+
+// SSUB8 sets a flag for each lane where a >= b, and SEL picks by those flags.
+TMBENCH_INLINE Bytes pick(Bytes a, Bytes b, Bytes if_not_less, Bytes if_less) {
+  uint32_t word;
+  asm("ssub8 %0, %1, %2\n sel %0, %3, %4"
+      : "=&r"(word)
+      : "r"(a.word), "r"(b.word), "r"(if_not_less.word), "r"(if_less.word)
+      : "cc");
+  return {word};
+}
+
+TMBENCH_INLINE Bytes larger(Bytes a, Bytes b) { return pick(a, b, a, b); }
+TMBENCH_INLINE Bytes smaller(Bytes a, Bytes b) { return pick(a, b, b, a); }
+
+}  // namespace tmbench

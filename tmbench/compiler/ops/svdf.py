@@ -1,0 +1,76 @@
+"""SVDF: a product that makes features, then a filter along each feature's history."""
+
+import numpy as np
+
+from tmbench.compiler.checks import expect_output, expect_shape, expect_type
+from tmbench.compiler.convolution import Layout, convolve
+from tmbench.compiler.copies import run_parameters
+from tmbench.compiler.elementwise import clamp_parameters
+from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, Scratch, require
+from tmbench.compiler.products import plan_product
+from tmbench.compiler.quantization import limits, multiplier, scale, zero_point
+from tmbench.compiler.rescale import Rescale, fixed_scales, float_rescale
+from tmbench.compiler.sliding import line_of
+from tmbench.compiler.weighted import Weighted, check_bias, constant_weights
+
+_DOT_LANES = {("helium", "int8"): 16, ("helium", "int16"): 8, ("dsp", "int16"): 2}
+
+
+def svdf(node: Node) -> Lowered:
+    source, state, bias = node.input(0), node.input(4), node.optional(3)
+    feature_weights, time_weights = constant_weights(node, 1), constant_weights(node, 2)
+    (batches, depth), (filters, memory) = source.shape, time_weights.shape
+    rank = node.options["rank"]
+    require(rank > 0 and filters % rank == 0, f"its rank of {rank} does not suit {filters} filters")
+    require(source.size and time_weights.size, "it has an empty tensor")
+    require(state.is_variable, "its state is not a variable tensor")
+    units, quantized = filters // rank, source.type == "int8"
+    expect_type(feature_weights, source.type)
+    expect_type(state, *(("int8", "int16") if quantized else ("float32",)))
+    expect_type(time_weights, state.type)
+    expect_shape(node, feature_weights, [filters, depth])
+    expect_shape(node, state, [batches, filters * memory])
+    output = expect_output(node, [batches, units], source.type)
+    total = "int32" if quantized else "float32"
+    check_bias(bias, units, total)
+    offsets = constant_weights(node, 3).values.ravel() if bias else np.zeros(units, total)
+
+    item = state.dtype.itemsize
+    parameters: dict[str, Parameter] = {
+        "batches": batches,
+        "units": units,
+        "rank": rank,
+        "memory": memory,
+        "lanes": _DOT_LANES.get((node.simd, state.type), 1),
+        "scaled": quantized,
+        "state_zero": zero_point(state) if quantized else 0,
+        **run_parameters(node, state.nbytes - item, item),
+    }
+    if quantized:
+        scales = fixed_scales(float(scale(source) * scale(feature_weights) / scale(state)), filters)
+        rescale = Rescale(total, state.type, *limits(state), 0, scales)
+        layer = Weighted(source.type, feature_weights, None, rescale, zero_point(source))
+        factor, shift = multiplier(float(scale(state) * scale(time_weights) / scale(output)))
+        parameters |= {"multiplier": factor, "shift": shift, "zero": zero_point(output)}
+        parameters |= clamp_parameters(output)
+        sums = time_weights.values.reshape(units, -1).sum(axis=1, dtype=np.int64)
+        offsets = (offsets - zero_point(state) * sums).astype(total)
+    else:
+        layer = Weighted(source.type, feature_weights, None, float_rescale(None))
+        parameters |= clamp_parameters(output, node.options["fused_activation_function"])
+
+    matrix = np.arange(feature_weights.size, dtype=np.int32).reshape(filters, depth)
+    product = plan_product(node, layer, matrix, range(filters), output_step=filters)
+    features = Scratch(batches * filters, state.type)
+    calls = (
+        convolve(node, Layout(line_of(batches), depth, depth, filters), product, source, features),
+        Call("svdf.h", "svdf", parameters, (features, time_weights, offsets, state, output)),
+    )
+    return Lowered(calls, product.tiling.engine.label, {source: 0})
+
+
+OPS = {
+    "SVDF": Op(
+        svdf, ("int8", "float32"), note="In int8 it ignores a fused activation, as TFLM does."
+    ),
+}
