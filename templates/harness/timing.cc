@@ -3,8 +3,10 @@
 // The instructions around a timed stretch must be the ones that were calibrated.
 #ifdef __clang__
 #define TMBENCH_ONE_COPY __attribute__((noinline))
+#define TMBENCH_CALLERS_STACK __builtin_frame_address(0)
 #else
 #define TMBENCH_ONE_COPY __attribute__((noipa))
+#define TMBENCH_CALLERS_STACK __builtin_dwarf_cfa()
 #endif
 
 namespace tmbench {
@@ -22,7 +24,7 @@ size_t deepest;
 uint64_t less(uint64_t ticks, uint64_t cost) { return ticks > cost ? ticks - cost : 0; }
 
 TMBENCH_ONE_COPY uintptr_t callers_stack_pointer() {
-  return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+  return reinterpret_cast<uintptr_t>(TMBENCH_CALLERS_STACK);
 }
 
 Outcome do_nothing() { return Outcome::kDone; }

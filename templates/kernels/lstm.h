@@ -47,11 +47,11 @@ TMBENCH_INLINE void multiply_gates(const typename Q::Input* row, const Weight* c
 
 // P::FromInput and P::FromHidden are the parameters of the two products. Each has a bias and
 // scales for all its gates, and weights for each.
-template <typename P, typename T, typename Cell, typename... Weight>
+template <typename P, typename T, typename Cell, typename... Gate>
 TMBENCH_KERNEL void lstm(const T* input, T* hidden, Cell* cell, Cell* gates, T* output,
                          const uint16_t* table, const typename P::FromInput::Sum* input_bias,
                          const int32_t* input_scales, const typename P::FromHidden::Sum* hidden_bias,
-                         const int32_t* hidden_scales, const Weight*... each_gate) {
+                         const int32_t* hidden_scales, const Gate*... each_gate) {
   const typename P::FromInput::Weight* const weights[] = {each_gate...};
   for (int32_t row = 0; row < P::batches * P::steps; ++row, input += P::FromInput::depth) {
     const int32_t first = (P::time_major ? row % P::batches : row / P::steps) * P::units;

@@ -94,12 +94,16 @@ def convolution(
     known=True,
 ):
     """`image` is the input's shape."""
-    spans = [1 if padding == "SAME" else (t - 1) * d + 1 for t, d in zip(taps, dilations, strict=True)]
+    spans = [
+        1 if padding == "SAME" else (t - 1) * d + 1 for t, d in zip(taps, dilations, strict=True)
+    ]
     sizes = [(n - span) // s + 1 for n, span, s in zip(image[1:3], spans, strides, strict=True)]
     shape = (1, *taps, channels) if depthwise else (channels, *taps, image[3] // groups)
     axis = pick(rng, None, *[3 if depthwise else 0] * 4)
     shapes = image, shape, (image[0], *sizes, channels)
-    *inputs, output = operands(rng, kind, shapes, math.prod(shape) / channels, axis, channels, known)
+    *inputs, output = operands(
+        rng, kind, shapes, math.prod(shape) / channels, axis, channels, known
+    )
     options = {
         "padding": padding,
         "stride_h": strides[0],
@@ -119,7 +123,9 @@ def _geometry(rng, depth):
     strides = pick(rng, (1, 1), (1, 1), (2, 2), tuple(rng.integers(1, 4, 2).tolist()))
     dilations = pick(rng, (1, 1), (1, 1), (1, 1), tuple(rng.integers(1, 4, 2).tolist()))
     padding = pick(rng, "SAME", "SAME", "VALID")
-    least = [1 if padding == "SAME" else (t - 1) * d + 1 for t, d in zip(taps, dilations, strict=True)]
+    least = [
+        1 if padding == "SAME" else (t - 1) * d + 1 for t, d in zip(taps, dilations, strict=True)
+    ]
     sizes = [n + int(rng.integers(0, 9)) for n in least]
     return (pick(rng, 1, 1, 1, 2), *sizes, depth), taps, strides, dilations, padding
 

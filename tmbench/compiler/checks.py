@@ -14,7 +14,7 @@ def inputs_of(node: Node, count: int | None = None) -> list[Tensor]:
         raise Obstacle(
             f"it has {len(node.inputs)} inputs instead of {count}",
             "The file is damaged: convert the model again. (TFLM's compressor does this to files "
-            "from older converters, making every operator the same one; tmbench compress does not.)",
+            "from older converters, making all operators one; tmbench compress does not.)",
         )
     return [node.input(position) for position in range(len(node.inputs))]
 
@@ -60,7 +60,7 @@ def expect_same_quantization(source: Tensor, output: Tensor, tolerance: float = 
     apart = abs(float(scale(source)) - float(scale(output)))
     if apart > tolerance or zero_point(source) != zero_point(output):
         raise Obstacle(
-            f"{source.name!r} and {output.name!r} differ in scale or zero point, which TFLM refuses",
+            f"{source.name!r} and {output.name!r} differ in quantisation, which TFLM refuses",
             "Convert the model again with a current converter, which makes them equal.",
         )
 

@@ -98,4 +98,4 @@ def _confirm(placement: Placement, firmware: Elf, target: Target) -> Placed | No
             f"and not in {placement.region}. Have the linker script take the input section "
             f"{placement.section} into that region."
         )
-    return Placed(name=placement.name, size=symbol.size, address=symbol.address, region=name)
+    return Placed(name=placement.name, size=placement.size, address=symbol.address, region=name)

@@ -151,3 +151,14 @@ def find_simulator(target: Target, simulator: Simulator, path: str | None = None
     if found := next(filter(None, (_find(name, target) for name in names)), None):
         return found
     raise _missing(names[0], target, simulator.install, "--simulator-path")
+
+
+def missing_tools(target: Target, simulator: Simulator) -> tuple[str, ...]:
+    """For each program that a run needs and that is not there, how to get it."""
+    messages = []
+    for find in (find_make, lambda: find_compiler(target), lambda: find_simulator(target, simulator)):
+        try:
+            find()
+        except ToolError as error:
+            messages.append(str(error))
+    return tuple(dict.fromkeys(messages))

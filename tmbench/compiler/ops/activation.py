@@ -119,7 +119,7 @@ def _interpolated(node: Node, kernel: str, exact_exponents: tuple[int, ...]) -> 
     else:
         while real <= 32767 / 2 and shift <= 30:
             real, shift = real * 2, shift + 1
-    require(1 <= real < 65536, f"{source.name!r} has a scale that TFLM cannot use")
+    require(1 <= real < 2**31, f"{source.name!r} has a scale that TFLM cannot use")
     arguments = source, output, output.size, int(real), shift, fixed_point.sigmoid_table()
     return Lowered((Call(_HEADER, kernel, {}, arguments),), leads=in_step(output, source))
 

@@ -72,7 +72,9 @@ def _add(node: Node, sign: int) -> Lowered:
     zeros = zero_point(a), zero_point(b), zero_point(output)
     clamp = _clamp(node)
     if a.type == "int8" and (fit := _fit(sign, scalings, zeros, clamp["low"], clamp["high"])):
-        return binary(node, _HEADER, "FittedAdd", clamp | {"shift": fit.shift}, fit[:3], vector=True)
+        return binary(
+            node, _HEADER, "FittedAdd", clamp | {"shift": fit.shift}, fit[:3], vector=True
+        )
     return _on_common_scale(node, "QuantizedAdd", clamp | {"bits": bits, "sign": sign}, scalings)
 
 

@@ -102,14 +102,18 @@ def _slice(node: Node) -> Lowered:
         call = Call("copy.h", "slice_at", parameters, (source, begin, size, node.output), True)
         return Lowered((call,), kernel_name(node))
     index = []
-    for first, count, length in zip(integers(node, 1), integers(node, 2), source.shape, strict=True):
+    for first, count, length in zip(
+        integers(node, 1), integers(node, 2), source.shape, strict=True
+    ):
         end = length if count == -1 else first + count
         require(0 <= first <= end <= length, f"it takes {first}:{end} of {length} elements")
         index.append(slice(first, end))
     return _picked(node, lambda array: array[(*index, ...)])
 
 
-def _floating_box(node: Node, large: Tensor, box: Tensor, writes_large: bool) -> dict[str, Parameter]:
+def _floating_box(
+    node: Node, large: Tensor, box: Tensor, writes_large: bool
+) -> dict[str, Parameter]:
     """For copying `box` from or to a place in `large` that is known only at run time."""
     room = tuple(outer - inner for outer, inner in zip(large.shape, box.shape, strict=True))
     require(room and min(room) >= 0 and box.size, f"{box.name!r} is no part of {large.name!r}")

@@ -66,7 +66,9 @@ def batch_matmul(node: Node) -> Lowered:
 
     calls: list[Call] = []
     source: Tensor | Scratch = _turned(left, calls) if turn_left else left
-    weights: Tensor | Scratch = _turned(right, calls) if turn_right and right.data is None else right
+    weights: Tensor | Scratch = (
+        _turned(right, calls) if turn_right and right.data is None else right
+    )
     indices = np.arange(right.size, dtype=np.int32).reshape(-1, *right.shape[-2:])
     indices = (indices.swapaxes(1, 2) if turn_right else indices).reshape(-1, depth)
 

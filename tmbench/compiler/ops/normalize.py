@@ -16,7 +16,9 @@ def _by_rows(node: Node, kernel: str, *arguments: Argument) -> Lowered:
     source, output = node.input(0), node.output
     require(source.shape and source.size, "it has no rows")
     depth = source.shape[-1]
-    call = Call("normalize.h", kernel, {}, (source, output, source.size // depth, depth, *arguments))
+    call = Call(
+        "normalize.h", kernel, {}, (source, output, source.size // depth, depth, *arguments)
+    )
     return Lowered((call,), leads=in_step(output, source))
 
 
@@ -90,7 +92,9 @@ def _log_softmax(node: Node) -> Lowered:
     _expect_quantization(output, 16, 127)
     table, (factor, shift), radius = _exponentials(source, 1)
     inverse = multiplier(2 ** (31 - shift) / factor)
-    return _by_rows(node, "log_softmax_int8", table, len(table) - 1, factor, shift, *inverse, radius)
+    return _by_rows(
+        node, "log_softmax_int8", table, len(table) - 1, factor, shift, *inverse, radius
+    )
 
 
 def _l2_normalization(node: Node) -> Lowered:

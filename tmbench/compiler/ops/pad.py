@@ -71,7 +71,9 @@ def _mirror_pad(node: Node) -> Lowered:
             (after, inner.stop, inner.stop - edge - after),
         ):
             read = _flipped(_box(*centre[:axis], slice(original, original + count)), axis)
-            moves.append(Move(output, output, read, _box(*centre[:axis], slice(first, first + count))))
+            moves.append(
+                Move(output, output, read, _box(*centre[:axis], slice(first, first + count)))
+            )
     leads = {source: lead(moves[0])} if source.data is None else {}
     return Lowered(copy_calls(node, *moves), kernel_name(node), leads)
 
@@ -133,7 +135,9 @@ def _space_to_batch(node: Node) -> Lowered:
 
 def _batch_to_space(node: Node) -> Lowered:
     source, output = node.input(0), node.output
-    moves = [Move(source, output, read, write) for write, read in _block_picks(node, output, source)]
+    moves = [
+        Move(source, output, read, write) for write, read in _block_picks(node, output, source)
+    ]
     return Lowered(copy_calls(node, *moves), kernel_name(node))
 
 

@@ -73,7 +73,9 @@ def _pool(function: str, node: Node) -> Lowered:
     }
     call = Call("pool.h", f"Pool<tmbench::{function}>::run", parameters, (source, output))
     ahead = y.ahead(x.outputs, x.length) + x.ahead(1, 1)
-    return Lowered((call,), variant(node, lanes), {source: ahead * channels * source.dtype.itemsize})
+    return Lowered(
+        (call,), variant(node, lanes), {source: ahead * channels * source.dtype.itemsize}
+    )
 
 
 OPS = {

@@ -33,7 +33,9 @@ def _broadcast_args(node: Node) -> Lowered:
     expect_type(b, a.type)
     output = expect_output(node, [max(a.size, b.size)], a.type)
     if foldable(a, b):
-        return Lowered(values=(np.array(np.broadcast_shapes(integers(node, 0), integers(node, 1))),))
+        return Lowered(
+            values=(np.array(np.broadcast_shapes(integers(node, 0), integers(node, 1))),)
+        )
     return Lowered((Call("shape.h", "broadcast_shapes", {}, (a, a.size, b, b.size, output), True),))
 
 

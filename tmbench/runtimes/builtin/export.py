@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tmbench.errors import InputError
 from tmbench.files import write_if_changed
+from tmbench.firmware.recipe import code_flags
 from tmbench.job import Job
 from tmbench.model.graph import Model
 from tmbench.project import Placement
@@ -34,7 +35,7 @@ def export(model: Model, target: Target, job: Job, name: str, folder: Path) -> E
     configured = program.arena_size if job.arena_size is None else job.arena_size
     library = render_library(program, name, configured)
     layout = lay_out(program, library, target, job)
-    values = {"name": name, "target": target.label, "flags": target.code_flags}
+    values = {"name": name, "target": target.label, "flags": code_flags(target)}
     files = {
         **library.files,
         f"{name}_memory.cc": layout.source(library),

@@ -17,7 +17,9 @@ _PACKAGES = (
     *("cmsis_nn", "cmsis_nn/Include", "cmsis", "cmsis/CMSIS/Core/Include"),
 )
 _ESSENTIAL = ("flatbuffers/flatbuffers.h", "fixedpoint/fixedpoint.h")
-_INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
+_INCLUDE = re.compile(
+    rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE
+)
 
 
 def search_path(root: Path, extra: Iterable[Path]) -> tuple[Path, ...]:

@@ -1,0 +1,37 @@
+"""`tmbench doctor`"""
+
+import sys
+
+import click
+
+from tmbench.cli.options import target_option
+from tmbench.errors import ToolError
+
+_EXAMPLES = """\b
+Examples:
+  tmbench doctor
+  tmbench doctor --target cortex_m_corstone_300
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@target_option(multiple=True)
+def command(target: tuple[str, ...]) -> None:
+    """Build and run a tiny model on each target, and say how to install what is missing.
+
+    The exit code is 3 if a tool is missing or fails. Vendors' tools count only for a --target
+    that cannot run without them.
+    """
+    from tmbench import doctor, plain_text
+
+    healthy = True
+    for finding in doctor.examine(target):
+        healthy &= finding.works or finding.optional
+        state = "ok" if finding.works else "absent" if finding.optional else "FAILED"
+        click.echo(f"{state:<8}{finding.subject}")
+        for line in "\n".join(finding.details).splitlines():
+            # An install command stays on one line, so that it can be copied.
+            words, marker, install = line.partition("Install it with: ")
+            lines = plain_text.prose(words + marker, " " * 8)
+            click.echo("\n".join([*lines, *([f"          {install}"] if install else [])]))
+    sys.exit(0 if healthy else ToolError.exit_code)
