@@ -277,7 +277,6 @@ def _describe(
         flash=flash,
         ram=ram,
         board=board,
-        library=prepared.library,
         notes=(*prepared.project.notes, *plan.samples.notes, *result.notes),
         provenance=replace(
             result.provenance,
@@ -291,8 +290,4 @@ def _describe(
             seconds=step.seconds,
         ),
     )
-    if job.runtime == "tflm":
-        from tmbench.runtimes.tflm import finish
-
-        return finish(result, plan.model, job, plan.folder)
-    return result
+    return prepared.finish(result, plan.folder) if prepared.finish else result

@@ -11,6 +11,7 @@ from tmbench.target import Region, Target
 
 _ALIGNMENT = 16
 _HARNESS_RAM = 2048  # its own variables and the fault handler's stack
+_LIBRARY_RAM = 28 * 1024  # a TFLM library's variables, its larger stack, and printf's heap
 _HOST_LIMIT = 1 << 30  # a host compiler's default code model reaches 2 GB of static data
 _WORDS = {
     "arena": "the arena",
@@ -30,6 +31,7 @@ class Wanted:
     region: str | None = None  # the user's choice
     least: int | None = None  # the smallest size that works, if the user chose `size`
     guard: int = 0  # bytes after it that only the benchmark needs
+    most: int = 0  # it grows up to this size, where its region has the room
 
 
 def place(
@@ -44,10 +46,11 @@ def place(
     for earlier in placed:
         used[earlier.region] += _aligned(earlier.size)
     placements, notes = {}, []
-    for item in sorted(wanted, key=lambda item: item.region is None):
+    for item in sorted(wanted, key=lambda item: (item.most > 0, item.region is None)):
         usual = target.data_region if item.writable else target.weights_region
         region = _choose(target, item, usual, used, reserved)
-        used[region] += _aligned(item.size + item.guard)
+        size = max(item.size, _grown(target, item, region, used, reserved))
+        used[region] += _aligned(size + item.guard)
         if item.region is None and region != usual and item.name != "inputs":
             notes.append(
                 f"{usual} has no room for {_WORDS[item.name]} ({item.size:,} bytes), "
@@ -55,7 +58,7 @@ def place(
             )
         section = region and f".{'bss' if item.writable else 'rodata'}.tmbench.{region}"
         placements[item] = Placement(
-            item.name, item.symbol, item.size, item.writable, region, section
+            item.name, item.symbol, size, item.writable, region, section
         )
     return tuple(placements[item] for item in wanted), tuple(notes)
 
@@ -113,6 +116,15 @@ def _choose(
                 return region.name
     roomiest = max(regions, key=room)
     raise _too_large(target, item, roomiest.name, room(roomiest))
+
+
+def _grown(
+    target: Target, item: Wanted, region: str | None, used: Counter[str | None], code: int
+) -> int:
+    if region is None:
+        return min(item.most, _HOST_LIMIT)
+    taken = used[region] + _LIBRARY_RAM + code * (region == target.code_region)
+    return min(item.most, (named_region(target, region).size - taken) // _ALIGNMENT * _ALIGNMENT)
 
 
 def _suits(region: Region, item: Wanted, target: Target) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tmbench.model.compression import misread_by_tflm
+from tmbench.model.compression import known_fault
 from tmbench.model.costs import macs
 from tmbench.model.graph import DTYPES, Graph, Model, Operator
 from tmbench.model.reader import OFFLINE_PLAN
@@ -110,13 +110,6 @@ def _ask_child(request: bytes) -> tuple[int, bytes, bytes]:
             child.kill()
             _children.discard(child)
     return child.returncode, reply, log
-
-
-def known_fault(model: Model) -> str | None:
-    """Why TFLM would answer wrongly, with no error."""
-    if model.external_buffers:
-        return "the model stores buffers outside the flatbuffer, and TFLM takes them for empty"
-    return misread_by_tflm(model)
 
 
 def _task(model: Model, samples: Samples, reset: bool, seconds: float | None) -> dict[str, Any]:

@@ -19,14 +19,14 @@ void DebugLog(const char* format, va_list arguments) {
   // What a microcontroller's build says on a failed check, before it spins for ever.
   if (strcmp(text, "HALTED") == 0) {
     tmbench::print("A check inside TFLM failed.\n");
-    tmbench::fail();
+    tmbench::stop(tmbench::Outcome::kBadInput);
   }
   tmbench::tflm::log(strcmp(text, "\r\n") == 0 ? "\n" : text);
 }
 
 void abort() {
   tmbench::print("A check inside TFLM failed.\n");
-  tmbench::fail();
+  tmbench::stop(tmbench::Outcome::kBadInput);
 }
 
 #ifndef __linux__

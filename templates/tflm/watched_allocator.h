@@ -25,6 +25,7 @@ template <typename Base>
 class WatchedHead : public Base {
  public:
   WatchedHead(uint8_t* buffer, size_t size) : Base(buffer, size), size_(size) {}
+  void operator delete(void*) {}  // the base class's is private
 
   uint8_t* AllocateTemp(size_t size, size_t alignment) override {
     // TFLM subtracts pointers that may have crossed, and then believes in a huge free space.
@@ -54,6 +55,7 @@ class WatchedHead : public Base {
 class WatchedPlanner final : public tflite::GreedyMemoryPlanner {
  public:
   using GreedyMemoryPlanner::AddBuffer;
+  void operator delete(void*) {}
 
   TfLiteStatus AddBuffer(int size, int first_used, int last_used) override {
     if (GreedyMemoryPlanner::AddBuffer(size, first_used, last_used) != kTfLiteOk) {
@@ -74,6 +76,7 @@ void reserve(Allocator& allocator) {
 class WatchedTail final : public tflite::PersistentArenaBufferAllocator {
  public:
   using PersistentArenaBufferAllocator::PersistentArenaBufferAllocator;
+  void operator delete(void*) {}
 
   uint8_t* AllocatePersistentBuffer(size_t size, size_t alignment) override {
     uint8_t* buffer = PersistentArenaBufferAllocator::AllocatePersistentBuffer(size, alignment);

@@ -44,8 +44,8 @@ class Case:
     twin: object = None  # a graph for the wheel to run instead, where it cannot run this one
 
 
-def check(cases, target="x86"):
-    """Returns the ticks of each case's first inference."""
+def check(cases, target="x86", reset_between=False):
+    """Returns the ticks of each case's first inference. `reset_between` drops state, wrongly."""
     needs.wheel()
     target = load_target(target)
     needs.target(target)
@@ -64,7 +64,7 @@ def check(cases, target="x86"):
         except Refusal as refusal:
             raise AssertionError(f"{_label(number, case)}: {refusal}") from refusal
 
-    measurement = _run(programs, samples, target)
+    measurement = _run(programs, samples, target, reset_between)
     blobs = iter(measurement.outputs[0])
     failures = []
     for number, (case, model, reference) in enumerate(zip(cases, models, references, strict=True)):
@@ -115,7 +115,7 @@ def _first_differences(tensor, found, expected):
     )
 
 
-def _run(programs, samples, target):
+def _run(programs, samples, target, reset_between):
     """All inputs go in as one block; each case's outputs are gathered into another."""
     files, sources, cases = {}, [], []
     inputs = b"".join(data for case in samples for sample in case for data in sample)
@@ -160,6 +160,7 @@ def _run(programs, samples, target):
         input_size=len(inputs),
         output_sizes=output_sizes,
         guard=_GUARD,
+        reset_between=reset_between,
         attribute=attribute,
     ).encode()
     project = Project(

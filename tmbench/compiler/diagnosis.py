@@ -65,6 +65,14 @@ def diagnose(node: Node) -> None:
             f"{node.name} is not a TFLM operator",
             f"Replace it in the source model with {instead}, and convert again.",
         )
+    diagnose_types(node)
+
+
+def diagnose_types(node: Node) -> None:
+    """The ways of quantising that no build of TFLM runs."""
+    op = ops.table().get(node.name)
+    if op is None or node.custom:
+        return
     types = {tensor.type for tensor in (*node.inputs, *node.outputs) if tensor}
     if "float16" in types:
         raise Obstacle(

@@ -7,18 +7,19 @@ from itertools import accumulate, groupby
 
 from tmbench.compiler.code import Buffer, Pointer, Run, Statement, aligned, fill
 from tmbench.compiler.control import STRUCTURAL
+from tmbench.compiler.diagnosis import diagnose_types
 from tmbench.compiler.lowering import Obstacle, Simd, require
 from tmbench.compiler.scope import Handle, Scope, storage_type
 from tmbench.compiler.timeline import Timeline
-from tmbench.compiler.walker import Located, Walker
+from tmbench.compiler.walker import Located, Walker, node_of
 from tmbench.errors import InputError
 from tmbench.model.graph import ABSENT, Graph, Tensor
 
 
 class Refusal(InputError):
-    def __init__(self, obstacles: Iterable[Located]):
+    def __init__(self, obstacles: Iterable[Located], runtime: str = "the built-in runtime"):
         self.obstacles = tuple(obstacles)
-        super().__init__(f"the built-in runtime cannot run this model:\n{describe(self.obstacles)}")
+        super().__init__(f"{runtime} cannot run this model:\n{describe(self.obstacles)}")
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,19 @@ def compile_graph(
         {"arena": plan.size, "persistent": persistent, "alt_mem": alternate},
         layer_at(plan.peak) if layers and plan.peak is not None else None,
     )
+
+
+def refuse_unrunnable(graph: Graph) -> None:
+    """For a TFLM library, which would fail on these only once it was built and invoked."""
+    found = []
+    for number, subgraph in enumerate(graph.subgraphs):
+        for index, operator in enumerate(subgraph.operators):
+            try:
+                diagnose_types(node_of(operator, subgraph.tensors))
+            except Obstacle as why:
+                found.append(Located(number, index, operator.name, why.reason, why.remedy))
+    if found:
+        raise Refusal(found, "TFLM")
 
 
 def _decoded_by(statement: Statement) -> Tensor | None:

@@ -59,7 +59,7 @@ class Walker:
         for index, operator in enumerate(self.graph.subgraphs[subgraph].operators):
             self.timeline.advance()
             try:
-                yield self._compile(self._node(operator, tensors), scope)
+                yield self._compile(node_of(operator, tensors, self._simd, self._core), scope)
             except Obstacle as obstacle:
                 found = Located(subgraph, index, operator.name, obstacle.reason, obstacle.remedy)
                 self.obstacles[found] = None
@@ -106,19 +106,6 @@ class Walker:
         self.timeline.use(pointers.values())
         self.timeline.use(argument for run in runs(statements) for argument in run.arguments)
         return statements
-
-    def _node(self, operator: Operator, tensors: Sequence[Tensor]) -> Node:
-        require(ABSENT not in operator.outputs, "an output is missing")
-        return Node(
-            operator.name,
-            operator.options,
-            tuple(None if index == ABSENT else tensors[index] for index in operator.inputs),
-            tuple(tensors[index] for index in operator.outputs),
-            tuple(tensors[index] for index in operator.intermediates),
-            operator.custom,
-            self._simd,
-            self._core,
-        )
 
     def _compile(self, node: Node, scope: Scope) -> Compiled:
         if node.name in self._special and node.custom == (node.name == "TFLM_DECODE"):
@@ -192,6 +179,22 @@ class Walker:
                 self.timeline.allow_overlap(
                     output.to, buffer, max(0, *map(leads.__getitem__, tensors))
                 )
+
+
+def node_of(
+    operator: Operator, tensors: Sequence[Tensor], simd: Simd = "portable", core: str = ""
+) -> Node:
+    require(ABSENT not in operator.outputs, "an output is missing")
+    return Node(
+        operator.name,
+        operator.options,
+        tuple(None if index == ABSENT else tensors[index] for index in operator.inputs),
+        tuple(tensors[index] for index in operator.outputs),
+        tuple(tensors[index] for index in operator.intermediates),
+        operator.custom,
+        simd,
+        core,
+    )
 
 
 def is_state(value: Value) -> bool:

@@ -21,6 +21,7 @@ _SHOWN_LINES = 20
 _NO_C_LIBRARY = re.compile(
     r"(string|stdint|math)\.h: No such file|cannot find -l[cm]:|cannot read spec file"
 )
+_NO_CXX_LIBRARY = re.compile(r" (cstd\w+|new|algorithm): No such file|cannot find -lstdc\+\+")
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,10 @@ def _failure(output: bytes, target: Target, compiler: str, folder: Path) -> Tmbe
         command = install_command(Path(compiler).name)
         advice = f"Install it with: {command}" if command else "Install newlib or picolibc for it."
         return ToolError(f"{compiler} has no C library. {advice}")
+    if _NO_CXX_LIBRARY.search(text):
+        command = install_command(f"{Path(compiler).name} library")
+        advice = f"Install it with: {command}" if command else "Use the library's own compiler."
+        return ToolError(f"{compiler} has no C++ library, which TFLM's headers need. {advice}")
     write_if_changed(folder / _BUILD_LOG, output)
     lines = [line[:300] for line in text.splitlines() if not line.startswith("make: ")]
     first = next((i for i, line in enumerate(lines) if "error: " in line), 0)

@@ -17,6 +17,7 @@ _PACKAGES = {
         "make": "make",
         "g++": "g++",
         "arm-none-eabi-g++": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        "arm-none-eabi-g++ library": "libstdc++-arm-none-eabi-newlib",
         "riscv64-unknown-elf-g++": "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
         "xtensa-lx106-elf-g++": "gcc-xtensa-lx106 picolibc-xtensa-lx106-elf",
         "qemu-system-arm": "qemu-system-arm",

@@ -65,7 +65,14 @@ def expand(model: Model) -> Graph:
         raise Unusable(model.path, reason, "Compress the original model again.") from None
 
 
-def misread_by_tflm(model: Model) -> str | None:
+def known_fault(model: Model) -> str | None:
+    """Why TFLM would answer wrongly, with no error."""
+    if model.external_buffers:
+        return "the model stores buffers outside the flatbuffer, and TFLM takes them for empty"
+    return _misread_by_tflm(model)
+
+
+def _misread_by_tflm(model: Model) -> str | None:
     """Why TFLM, with no error, decodes other weights than the file holds."""
     for subgraph in model.graph.subgraphs:
         for operator in filter(is_decode, subgraph.operators):

@@ -62,7 +62,7 @@ def _zeros_like(node: Node) -> Lowered:
 
 OPS = {
     "BROADCAST_ARGS": Op(_broadcast_args, ("int32", "int64")),
-    "EXPAND_DIMS": Op(_reshape, ("float32", "int8", "int16", "int32"), note="Costs nothing."),
+    "EXPAND_DIMS": Op(_reshape, ("float32", "int8", "int16"), note="Costs nothing."),
     "FILL": Op(_fill, ("float32", "int8", "int32"), main=1),
     "RESHAPE": Op(_reshape, (*_ANY, "uint32"), note="Costs nothing."),
     "SHAPE": Op(_shape, _ANY, note="Resolved when building, as is the arithmetic that follows it."),

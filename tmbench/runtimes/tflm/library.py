@@ -81,24 +81,26 @@ def kernel_set(kernel: Member) -> str:
     return REFERENCE
 
 
-def compile_defines(library: Library, asked: Iterable[str]) -> tuple[str, ...]:
+def compile_defines(library: Library, asked: Iterable[str], cflags: str) -> tuple[str, ...]:
     """The defines to compile TFLM's headers with: the library's own, then the user's."""
     defines = [name for name, present in library.defines.items() if present]
     # Inline functions of the headers replace the library's copies at link time, so they should
     # check as much as those did.
     if not any("assert" in symbol for symbol in library.core.needs):
         defines.append("NDEBUG")
+    for action, name in re.findall(r"(?<!\S)-([DU])\s*(\w+)", cflags):
+        _refuse_contradiction(library, name, defined=action == "D", source="--cflags")
     for define in asked:
         if not re.fullmatch(r"[A-Za-z_]\w*(=.*)?", define, re.ASCII):
             raise InputError(f"--tflm-define {define!r} is not NAME or NAME=VALUE.")
         name = define.partition("=")[0]
-        refuse_contradiction(library, name, defined=True, source="--tflm-define")
+        _refuse_contradiction(library, name, defined=True, source="--tflm-define")
         if name not in defines:
             defines.append(define)
     return tuple(defines)
 
 
-def refuse_contradiction(library: Library, name: str, *, defined: bool, source: str) -> None:
+def _refuse_contradiction(library: Library, name: str, *, defined: bool, source: str) -> None:
     if library.defines.get(name, defined) != defined:
         raise InputError(
             f"{library.path} was built {'without' if defined else 'with'} {name}, and its headers "
