@@ -102,6 +102,12 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
     first = next((layer for layer, agrees in layers if agrees is False), None)
     if problems and first is None:  # a float layer whose CRC differs may only have rounded
         first = next((layer for layer, agrees in layers if agrees is None), None)
+    if first is not None and _tflm_shifts_too_far(graph.main, graph.main.operators[first]):
+        reason = (
+            f"TFLM's int8 DIV (layer {first}) shifts small quotients by more than 31 bits, "
+            "and the wheel then answers wrongly"
+        )
+        return "unchecked", Check(reason=reason, reference=reference.version)
     problems = problems[:1]
     if first is not None:
         problems.append(
@@ -120,6 +126,15 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
         max_error=None if None in errors else max(filter(None, errors), default=0.0),
     )
     return "differs" if problems else "close" if any(errors) else "exact", check
+
+
+def _tflm_shifts_too_far(subgraph: Subgraph, operator: Operator) -> bool:
+    """It shifts by up to 38 bits, less the exponent of the factor that its scales give."""
+    tensors = [subgraph.tensors[index] for index in (*operator.inputs, *operator.outputs)]
+    if operator.name != "DIV" or tensors[0].type != "int8":
+        return False
+    a, b, output = (t.quantization.scales[0] if t.quantization else 1.0 for t in tensors)
+    return a / (b * output) < 2**6
 
 
 def _rounds(subgraph: Subgraph, operator: Operator) -> bool:

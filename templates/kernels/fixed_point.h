@@ -5,9 +5,15 @@
 #include <stdint.h>
 
 #define TMBENCH_INLINE inline __attribute__((always_inline))
-// A kernel is a function of its own, so that layers with equal parameters share its code.
-#define TMBENCH_KERNEL __attribute__((noinline))
 #define TMBENCH_UNROLL _Pragma("GCC unroll 16")
+
+// A kernel is a function of its own, so that layers with equal parameters share its code. GCC must
+// not look into it from outside: version 12 takes some loops for stores to null, and drops the call.
+#ifdef __clang__
+#define TMBENCH_KERNEL __attribute__((noinline))
+#else
+#define TMBENCH_KERNEL __attribute__((noipa))
+#endif
 
 namespace tmbench {
 

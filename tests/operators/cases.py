@@ -113,6 +113,8 @@ def binary(name, rng, type, *, output=None, fused=False, keeps=False, divides=Fa
         b = constant(b_values, type, *steps)
     options = {"fused_activation_function": pick(rng, *ACTIVATIONS)} if fused else {}
     given = {b: b_values} | ({a: values(rng, a, -20000, 20000)} if type == "int32" else {})
+    if divides and type == "int8":  # a small dividend makes TFLM shift by more than 31 bits
+        given[a] = (a.quantization.zero_points[0] + rng.integers(64, 192, a.shape) + 128) % 256 - 128
     if type == "int32":
         given[b] = b_values // 2 | divides
     return case(rng, op(name, [a, b], [result], **options), given=given)

@@ -52,6 +52,7 @@ uint32_t tmbench_multiply(uint32_t a, uint32_t b) asm("__mulsf3");
 uint32_t tmbench_from_signed(int32_t value) asm("__floatsisf");
 uint32_t tmbench_from_unsigned(uint32_t value) asm("__floatunsisf");
 uint32_t tmbench_to_unsigned(uint32_t bits) asm("__fixunssfsi");
+uint32_t tmbench_from_double(uint64_t bits) asm("__truncdfsf2");  // logf has a double constant
 
 uint32_t tmbench_add(uint32_t a, uint32_t b) {
   const bool in_order = a << 1 >= b << 1, opposed = (a ^ b) & kSign;
@@ -90,6 +91,14 @@ uint32_t tmbench_to_unsigned(uint32_t bits) {
   const Parts x = split(bits & ~kSign);
   if (bits & kSign || x.exponent < 127) return 0;
   return x.exponent > 158 ? UINT32_MAX : x.significand << 8 >> (158 - x.exponent);
+}
+
+uint32_t tmbench_from_double(uint64_t bits) {
+  const uint32_t high = bits >> 32, low = bits;
+  const int exponent = high >> 20 & 0x7FF;
+  const uint32_t fraction = (high & 0xFFFFF) << 11 | shift_right_sticky(low, 21);
+  if (exponent == 0x7FF) return fraction ? kNan : (high & kSign) | kInfinity;
+  return join(high & kSign, kSign | fraction, exponent - 1023 - 31 + 150);
 }
 
 }  // extern "C"

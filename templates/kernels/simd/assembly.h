@@ -5,12 +5,6 @@
 // without a frame pointer, and the compiler's wrong guess at its length does no harm.
 #pragma once
 
-#if defined(__clang__)
-#define TMBENCH_PRIMITIVE __attribute__((noinline))
-#else
-#define TMBENCH_PRIMITIVE __attribute__((noipa))
-#endif
-
 #define TMBENCH_ARGUMENTS(a, b, c, d)      \
   register const void* r0 asm("r0") = (a); \
   register const void* r1 asm("r1") = (b); \

@@ -101,7 +101,7 @@ struct Product<P, kDspTile> : Staged<uint32_t> {
   // r0 to r7: sums, two to a row. r8, r9: weights. r10, r11: inputs. r12: tile. lr: weights.
   // On the stack: table, output, tile, end of the tile's loop, end of the output.
   template <int kRows, int kLanes, int kBlocks>
-  static TMBENCH_PRIMITIVE void blocks(const void* tile, const void* weights, const void* table,
+  static TMBENCH_KERNEL void blocks(const void* tile, const void* weights, const void* table,
                                        void* output) {
     constexpr int kSteps = P::stored_depth / 2;
     constexpr int kLoops = kSteps <= 20 ? 0 : kSteps / 8;
@@ -274,7 +274,7 @@ struct DepthwiseLine<P, kDspTile> {
 
   // r4 to r7: sums. r8 to r12: operands. lr: blocks left. On the stack: pixels left.
   // r0 is .Lat bytes past the block's first tap.
-  static TMBENCH_PRIMITIVE void line(const void* input, const void* weights, const void* table,
+  static TMBENCH_KERNEL void line(const void* input, const void* weights, const void* table,
                                      void* output) {
     constexpr int kBlocks = (P::channels + 3) / 4;
     TMBENCH_ARGUMENTS(input, weights, table, output);

@@ -146,7 +146,7 @@ struct Product<P, kHelium> : Unstaged {
   // Even registers: sums, as VMLADAV demands. r1, r3: rows. r5: output. r7: count. r9: weights.
   // r11: table. On the stack: both rows, the table's start, and r7 during a long row.
   template <int kRows, int kLanes, int kBlocks>
-  static TMBENCH_PRIMITIVE void blocks(const void* rows, const void* weights, const void* table,
+  static TMBENCH_KERNEL void blocks(const void* rows, const void* weights, const void* table,
                                        void* output) {
     constexpr int kSteps = P::depth / 16;
     constexpr int kLoops = kSteps <= 9 ? 0 : kSteps / 4;
@@ -328,7 +328,7 @@ struct DepthwiseLine<P, kHelium> {
   // q0, q1 and q2, q3: the sums of each pixel. r0, r4: their inputs, .Lat bytes past the block's
   // first tap. r3, r5: their outputs. r6: pixels left. r7 to r12: constants. lr: blocks left.
   template <int kPixels, int kCount>
-  static TMBENCH_PRIMITIVE void line(const void* input, const void* weights, const void* table,
+  static TMBENCH_KERNEL void line(const void* input, const void* weights, const void* table,
                                      void* output) {
     constexpr int kBlocks = (P::channels + 7) / 8;
     TMBENCH_ARGUMENTS(input, weights, table, output);
