@@ -25,13 +25,14 @@ TMBENCH_INLINE Function with_numbers(const int32_t* numbers) {
 }
 
 // Clamps to a fused activation, or to the output's type.
-template <typename P, typename V>
-TMBENCH_INLINE V limit(V value) {
-  if constexpr (P::lanes > 1) {
-    return smaller(larger(value, Lanes<P::lanes>::all(P::low)), Lanes<P::lanes>::all(P::high));
-  } else {
-    return smaller<V>(larger<V>(value, P::low), P::high);
-  }
+template <typename P, typename Vector>
+TMBENCH_INLINE Vector limit(Vector value) {
+  return smaller(larger(value, Lanes<P::lanes>::all(P::low)), Lanes<P::lanes>::all(P::high));
+}
+
+template <typename P>
+TMBENCH_INLINE int32_t limit(int32_t value) {
+  return clamp<P::low, P::high>(value);
 }
 
 // Rescales, adds the output's zero point and clamps.
@@ -63,6 +64,7 @@ struct Binary {
     const auto row = [&](const A* a, const B* b) {
       const auto still_a = L::all(P::a_moves ? A{} : *a);
       const auto still_b = L::all(P::b_moves ? B{} : *b);
+#pragma GCC unroll 2
       for (int32_t left = count; left > 0; --left) {
         const auto x = P::a_moves ? L::next(a) : still_a;
         const auto y = P::b_moves ? L::next(b) : still_b;

@@ -22,6 +22,16 @@ TMBENCH_INLINE T clamp(T value, T low, T high) {
   return value < low ? low : value > high ? high : value;
 }
 
+// To bounds that are known, in one instruction where they are those of a type and the core can.
+template <int32_t kLow, int32_t kHigh>
+TMBENCH_INLINE int32_t clamp(int32_t value) {
+#ifdef __ARM_FEATURE_SAT
+  if constexpr (kLow == INT8_MIN && kHigh == INT8_MAX) return __builtin_arm_ssat(value, 8);
+  if constexpr (kLow == INT16_MIN && kHigh == INT16_MAX) return __builtin_arm_ssat(value, 16);
+#endif
+  return clamp(value, kLow, kHigh);
+}
+
 // Sums and products that wrap on overflow, as the hardware does, without undefined behaviour.
 TMBENCH_INLINE int32_t wrapping_add(int32_t a, int32_t b) {
   return static_cast<int32_t>(static_cast<uint32_t>(a) + static_cast<uint32_t>(b));

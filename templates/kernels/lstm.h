@@ -18,7 +18,7 @@ TMBENCH_INLINE float next_hidden(const float* gates, float& cell, const uint16_t
 // Gates have 12 fractional bits, so three times one is in the steps that sigmoid.h takes.
 template <typename P>
 TMBENCH_INLINE int32_t next_hidden(const int16_t* gates, int16_t& cell, const uint16_t* table) {
-  const auto narrow = [](int32_t value) { return clamp<int32_t>(value, INT16_MIN, INT16_MAX); };
+  const auto narrow = [](int32_t value) { return clamp<INT16_MIN, INT16_MAX>(value); };
   const auto gate = [=](int which) {
     return 3 * narrow(gates[which * P::units] + gates[(which + 4) * P::units]);
   };
@@ -31,7 +31,7 @@ TMBENCH_INLINE int32_t next_hidden(const int16_t* gates, int16_t& cell, const ui
   value = (value * P::cell_multiplier + ((1 << P::cell_shift) >> 1)) >> P::cell_shift;
   value = tanh_q15(value, table) * logistic_q15(gate(3), table);
   value = rescale(value, P::hidden_multiplier, P::hidden_shift);
-  return clamp<int32_t>(wrapping_add(value, P::hidden_zero), P::low, P::high);
+  return clamp<P::low, P::high>(wrapping_add(value, P::hidden_zero));
 }
 
 template <typename Q, typename Weight>

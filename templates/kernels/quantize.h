@@ -7,10 +7,14 @@ namespace tmbench {
 
 // Towards zero, and saturating on every core. Comparing bits spares cores without an FPU two calls.
 TMBENCH_INLINE int32_t truncated(float x) {
+#ifdef __ARM_FP
+  return static_cast<int32_t>(x);  // the FPU saturates
+#else
   int32_t bits;
   __builtin_memcpy(&bits, &x, 4);
   constexpr int32_t kTwoToThe31 = (127 + 31) << 23;
   return (bits & INT32_MAX) < kTwoToThe31 ? static_cast<int32_t>(x) : (bits >> 31) ^ INT32_MAX;
+#endif
 }
 
 // Counting in half steps turns rounding, with halves away from zero, into integer work.
@@ -21,7 +25,7 @@ struct Quantize {
   template <typename P>
   TMBENCH_INLINE int32_t apply(float x) const {
     const int32_t halves = truncated(x / half_step);
-    return limit<P>((halves >> 1) + (halves > 0 ? halves & 1 : 0) + zero);
+    return limit<P>((halves >> 1) + (halves & ~(halves >> 31) & 1) + zero);
   }
 };
 

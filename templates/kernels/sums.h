@@ -61,7 +61,7 @@ TMBENCH_INLINE typename P::Output to_output(int32_t sum, const int32_t* scale) {
     if (P::rounding == kRightShift) value += value >> 31;
     value = wrapping_add(value >> (scale[1] - 1), 2 * P::zero_point + 1) >> 1;
   }
-  return static_cast<typename P::Output>(clamp<int32_t>(value, P::low, P::high));
+  return static_cast<typename P::Output>(clamp<P::low, P::high>(value));
 }
 
 // A 64-bit sum has a 15-bit multiplier and a single rounding.
@@ -70,7 +70,7 @@ TMBENCH_INLINE typename P::Output to_output(int64_t sum, const int32_t* scale) {
   const auto product = static_cast<int64_t>(static_cast<uint64_t>(sum) * scale[0]);
   const auto value = static_cast<int32_t>(((product >> (scale[1] - 1)) + 1) >> 1);
   return static_cast<typename P::Output>(
-      clamp<int32_t>(wrapping_add(value, P::zero_point), P::low, P::high));
+      clamp<P::low, P::high>(wrapping_add(value, P::zero_point)));
 }
 
 template <typename P>

@@ -27,8 +27,10 @@ TMBENCH_KERNEL void svdf(const T* features, const T* weights, const Sum* bias, T
       }
       if constexpr (P::scaled) {
         sum = wrapping_add(rescale<P::shift>(sum, P::multiplier), P::zero);
+        *output++ = clamp<P::low, P::high>(sum);
+      } else {
+        *output++ = clamp(sum, P::low, P::high);
       }
-      *output++ = static_cast<Output>(clamp<Sum>(sum, P::low, P::high));
     }
   }
 }

@@ -59,10 +59,6 @@ class Loop:
 Statement = Run | Branch | Loop
 
 
-def copy(source: Pointer, destination: Pointer, size: int) -> Run:
-    return Run("bytes.h", "copy_bytes", {}, (source, destination, size))
-
-
 def fill(destination: Pointer, byte: int, size: int) -> Run:
     return Run("bytes.h", "fill_bytes", {}, (destination, byte, size))
 

@@ -133,6 +133,14 @@ def _plain_tiling(node: Node, layer: Weighted, partial: str, rows: int, packed: 
     sums = _registers(node) // (2 if partial == "int64" else 1)
     if not packed:
         return Tiling(Engine.SCALAR, min(rows, 4, sums), 1)
+    if layer.input_type == "int16" and not (layer.input_zero or layer.weight_zero):
+        shape = (2, 2) if rows > 1 else (1, 4)
+        if node.simd == "helium":
+            return Tiling(Engine.HELIUM_WIDE, *shape, run=8)
+        if node.simd == "dsp":
+            return Tiling(Engine.DSP_WIDE, *shape, run=4)
+    if layer.input_type == "float32" and node.simd == "helium":
+        return Tiling(Engine.HELIUM_FLOAT, min(rows, 3), 8 if rows > 1 else 16)
     lanes = min(sums, 4)
     return Tiling(Engine.SCALAR, min(rows, sums // lanes, 2), lanes)
 
@@ -149,15 +157,12 @@ def _unroll(tiling: Tiling) -> int:
 
 def _pack(matrix: Array, tiling: Tiling) -> tuple[Array, int]:
     """The order of the weights, and how many are stored for each channel."""
-    channels, depth = matrix.shape
-    if tiling.engine == Engine.DSP_TILE:
-        matrix = _padded(matrix, 2, 2)
+    matrix = _padded(matrix, *((2, 2) if tiling.engine == Engine.DSP_TILE else (1, tiling.run)))
+    if tiling.engine in (Engine.DSP_TILE, Engine.DSP_WIDE):
         fours = matrix.shape[1] // 4 * 4
         positions = np.arange(matrix.shape[1])
         positions[:fours] = positions[:fours].reshape(-1, 4)[:, [0, 2, 1, 3]].ravel()
         matrix = matrix[:, positions]
-    else:
-        matrix = _padded(matrix, 1, tiling.run)
     channels, depth = matrix.shape
     whole = channels - channels % tiling.lanes
     parts = [

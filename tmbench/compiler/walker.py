@@ -8,6 +8,7 @@ import numpy as np
 from tmbench.compiler import ops
 from tmbench.compiler.binding import bind
 from tmbench.compiler.code import Buffer, Pointer, Run, Statement, runs
+from tmbench.compiler.copies import copy_parameters, window
 from tmbench.compiler.diagnosis import diagnose
 from tmbench.compiler.lowering import Call, Lowered, Node, Obstacle, Simd, require
 from tmbench.compiler.scope import Handle, Scope, State, Value, allocate
@@ -98,8 +99,9 @@ class Walker:
         target = replace(like, data=None, lookup=None)
         origin = source if isinstance(source, Tensor) else replace(target)
         pointers = {target: destination} | ({origin: source} if isinstance(source, Pointer) else {})
-        call = Call("bytes.h", "copy_bytes", {}, (origin, target, like.nbytes))
-        return self._bound([call], pointers)
+        node = Node("", {}, (origin,), (target,), simd=self._simd)
+        parameters = copy_parameters(node, *[window([like.nbytes])] * 2, 1)
+        return self._bound([Call("copy.h", "copy", parameters, (origin, target))], pointers)
 
     def _bound(self, calls: Sequence[Call], pointers: Mapping[Tensor, Pointer]) -> list[Run]:
         statements = bind(calls, pointers)

@@ -9,4 +9,5 @@
 
 #if defined(__ARM_FEATURE_MVE)
 #include "helium.h"
+#include "helium_wide.h"
 #endif
