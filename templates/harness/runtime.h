@@ -4,6 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The instructions around a timed stretch must be the ones that were calibrated.
+#ifdef __clang__
+#define TMBENCH_ONE_COPY __attribute__((noinline))
+#else
+#define TMBENCH_ONE_COPY __attribute__((noipa))
+#endif
+
 namespace tmbench {
 
 template <typename T>

@@ -1,11 +1,8 @@
 #include "timing.h"
 
-// The instructions around a timed stretch must be the ones that were calibrated.
 #ifdef __clang__
-#define TMBENCH_ONE_COPY __attribute__((noinline))
 #define TMBENCH_CALLERS_STACK __builtin_frame_address(0)
 #else
-#define TMBENCH_ONE_COPY __attribute__((noipa))
 #define TMBENCH_CALLERS_STACK __builtin_dwarf_cfa()
 #endif
 

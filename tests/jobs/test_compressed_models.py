@@ -1,6 +1,6 @@
 import pytest
 
-from tests.jobs.small_models import symbol
+from tests.support.models import symbol
 from tests.jobs.test_memory import assert_inside
 from tests.support import needs
 from tmbench import bench

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.jobs.small_models import dense, save
+from tests.support.models import dense, save
 from tests.jobs.test_memory import assert_inside
 from tests.support import needs
 from tests.support.command import tmbench
@@ -143,7 +143,8 @@ def test_compression_and_placement_survive():
 def test_only_the_kernels_in_use_are_exported():
     tmbench("export", save(dense()), "-o", "library")
     names = {path.name for path in Path("library").rglob("*.h")}
-    assert not names & {"softmax.h", "decode.h", "helium.h", "runtime.h", "port.h"}
+    assert not names & {"normalize.h", "depthwise.h", "decode.h", "runtime.h", "port.h"}
+    assert "conv.h" in names
 
 
 def test_a_file_of_the_users_is_never_replaced():

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.jobs.small_models import dense, save, symbol
+from tests.support.models import dense, save, symbol
 from tests.support import needs
 from tests.support.command import results, tmbench
 from tests.support.graphs import constant, graph, op, tensor
@@ -103,7 +103,7 @@ def test_layer_outputs_are_saved():
     tmbench("run", save(model), "--input", "input.npy", "--layer-outputs", "layers")
     for index, operator in enumerate(model.main.operators):
         values = values @ model.main.tensors[operator.inputs[1]].values.T
-        saved = np.load(f"layers/{index:03}_FULLY_CONNECTED.npy")
+        saved = np.load(f"layers/input_{index:03}_FULLY_CONNECTED.npy")
         np.testing.assert_allclose(saved, values, atol=1e-5)
 
 

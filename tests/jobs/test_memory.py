@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.jobs.small_models import dense, save, symbol
+from tests.support.models import dense, save, symbol
 from tests.support import needs
 from tests.support.command import results, tmbench
 from tests.support.graphs import graph, op, tensor

@@ -34,8 +34,10 @@ SPREAD = {
 def run_three_inferences(file, target):
     needs.wheel()
     needs.target(target)
-    job = Job(model=str(needs.shared("models") / file), target=target, samples=3, iterations=1)
-    return bench.run(job)
+    # Float layers are compared by value, so their values must be in the log.
+    layers = "layers" if MANIFEST[file]["match"] == "close" else None
+    model = str(needs.shared("models") / file)
+    return bench.run(Job(model=model, target=target, samples=3, iterations=1, layer_outputs=layers))
 
 
 def assert_matches(result, row):

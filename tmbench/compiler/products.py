@@ -133,7 +133,8 @@ def _plain_tiling(node: Node, layer: Weighted, partial: str, rows: int, packed: 
     sums = _registers(node) // (2 if partial == "int64" else 1)
     if not packed:
         return Tiling(Engine.SCALAR, min(rows, 4, sums), 1)
-    if layer.input_type == "int16" and not (layer.input_zero or layer.weight_zero):
+    symmetric = not (layer.input_zero or layer.weight_zero)
+    if (layer.input_type, layer.weights.type) == ("int16", "int8") and symmetric:
         shape = (2, 2) if rows > 1 else (1, 4)
         if node.simd == "helium":
             return Tiling(Engine.HELIUM_WIDE, *shape, run=8)

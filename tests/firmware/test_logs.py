@@ -1,0 +1,137 @@
+"""The log's form, and the parser on clean, noisy and damaged logs."""
+
+import re
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import needs
+from tests.support.command import results, tmbench
+from tests.support.models import dense, save
+from tmbench.firmware.log import LogError, parse_log
+from tmbench.firmware.measurement import to_result
+
+UPSTREAM = {
+    "corstone_300_fvp": (31, 2_820_774, "0xA4A6A6BE", 84_436),
+    "x86_kws_csv": (13, 14_297, "0x1BC63A13", 28_272),
+    "x86_compressed_metadata": (4, 1_670, "0xE21742B4", 25_792),
+    "x86_compressed_decode": (6, 1_775, "0xE21742B4", 26_048),
+    "x86_several_tensors": (68, 128, "0xAF4B2DC2", 16_736),
+    "x86_short_crc": (4, 5_518, "0x01D0DD82", 24_000),
+    "x86_streaming": (40, 99, "0x4B0BBE37", 16_032),
+}
+STAMPS = ["", "[12:03:{:02}.123] ", "2026-05-04T10:00:{:02}Z ", "[{:5}.000100] ", "10:0{}:11.5 -> "]
+
+
+def upstream(name):
+    return needs.shared(f"logs/{name}.log").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def ours(tmp_path_factory):
+    needs.target("cortex_m_qemu")
+    with chdir(tmp_path_factory.mktemp("log")):
+        arguments = [save(dense()), "-t", "cortex_m_qemu", "--embed-analysis"]
+        return tmbench("run", *arguments, "--raw").stdout.encode()
+
+
+def test_our_log_has_tflm_benchmarks_lines_in_its_order(ours):
+    lines = [
+        r"Configured arena size = \d+",
+        r"C\+\+ compiler: arm-none-eabi-g\+\+",
+        "TARGET=cortex_m_qemu",
+        "Model SHA1:",
+        "Model analysis:",
+        '"Unique Tag","Total ticks across all events with that tag."',
+        "Input CRC32: 0x[0-9A-F]+",
+        *[r"FULLY_CONNECTED took \d+ ticks \(0 ms\)\."] * 3,
+        r"FULLY_CONNECTED, \d+",
+        r'"total number of ticks", \d+',
+        "Output CRC32: 0x[0-9A-F]+",
+        r"\[\[ Table \]\]: Arena",
+        r"\[\[ Table \]\]: Allocations",
+    ]
+    assert re.search("$.*?^".join(lines), ours.decode(), re.MULTILINE | re.DOTALL)
+
+
+def test_parse_gives_what_the_run_gave():
+    needs.target("cortex_m_qemu")
+    (run,) = results("run", save(dense()), "-t", "cortex_m_qemu")
+    (parsed,) = results("parse", input=Path(run["provenance"]["log"]).read_text())
+    for key in ("target", "runtime", "simulator", "unit", "ticks", "input_crc32", "output_crc32"):
+        assert parsed[key] == run[key]
+    assert [row["ticks"] for row in parsed["layers"]] == [row["ticks"] for row in run["layers"]]
+    assert (parsed["verified"], parsed["flash"]["total"]) == ("unchecked", None)
+
+
+@pytest.mark.parametrize("name", UPSTREAM)
+def test_tflm_benchmarks_logs(name):
+    (result,) = results("parse", needs.shared(f"logs/{name}.log"))
+    figures = len(result["layers"]), result["ticks"]["median"], result["output_crc32"][0]
+    assert (*figures, result["arena"]["total"]) == UPSTREAM[name]
+    assert (result["layers"][0]["index"] is None) == (name == "x86_streaming")
+    decompression = {"x86_compressed_metadata": 15, "x86_compressed_decode": 13}
+    assert result["decompression"]["ticks"] == decompression.get(name)
+
+
+def test_a_failed_run_is_an_error():
+    (result,) = results("parse", needs.shared("logs/x86_failed.log"), expect=2)
+    assert result["status"] == "error"
+    assert "The run failed" in result["error"]["message"]
+
+
+def test_ticks_that_are_all_zero_are_null():
+    log = re.sub(rb"(took |, )\d+( ticks|\r?\n)", rb"\g<1>0\2", upstream("x86_short_crc"))
+    result = to_result(parse_log(log))
+    assert {result.ticks.median, *(layer.ticks for layer in result.layers)} == {None}
+
+
+def test_wrapped_ticks_are_named():
+    log = upstream("x86_compressed_metadata").replace(b"took 1646 ", b"took -4294965650 ")
+    result = to_result(parse_log(log))
+    assert (result.ticks.median, result.layers[1].ticks, result.layers[2].ticks) == (None, None, 22)
+    assert "wrapped in event 1, DEPTHWISE_CONV_2D" in result.notes[0]
+
+
+@given(
+    theirs=st.booleans(),
+    stamp=st.sampled_from(STAMPS),
+    ending=st.sampled_from([b"\n", b"\r\n", b"\r\r\n", b"\n\r"]),
+    colour=st.booleans(),
+    noise=st.binary(max_size=200),
+)
+def test_a_serial_capture_reads_as_the_clean_log(ours, theirs, stamp, ending, colour, noise):
+    clean = upstream("x86_compressed_decode") if theirs else ours
+    paint = (b"\x1b[0;32m", b"\x1b[0m") if colour else (b"", b"")
+    lines = [
+        stamp.format(number % 10).encode() + line.join(paint)
+        for number, line in enumerate(clean.splitlines())
+    ]
+    assert parse_log(ending.join([noise, *lines, noise])) == parse_log(clean)
+
+
+@given(data=st.data())
+def test_a_cut_off_log_is_never_a_result(ours, data):
+    with pytest.raises(LogError):
+        parse_log(ours[: data.draw(st.integers(0, ours.rindex(b" ok") + 2))])
+
+
+@given(data=st.data())
+def test_a_lost_line_is_an_error_or_changes_no_figure(ours, data):
+    lines = ours.splitlines()
+    del lines[data.draw(st.integers(0, len(lines) - 1))]
+    whole = to_result(parse_log(ours))
+    with suppress(LogError):
+        found = to_result(parse_log(b"\n".join(lines)))
+        for field in ("ticks", "layers", "unit", "input_crc32", "output_crc32"):
+            assert getattr(found, field) == getattr(whole, field)
+
+
+@given(data=st.data(), junk=st.binary(max_size=30))
+def test_any_damage_is_a_result_or_a_log_error(ours, data, junk):
+    start = data.draw(st.integers(0, len(ours)))
+    with suppress(LogError):
+        assert parse_log(ours[:start] + junk + ours[start + len(junk) :]).events

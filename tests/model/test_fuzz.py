@@ -1,0 +1,75 @@
+"""Damaged models end in a result or a refusal: no traceback, hang or access out of bounds."""
+
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.compiler import test_control, test_decode
+from tests.operators.test_operators import PAIRS, cases
+from tests.support import needs
+from tmbench.model.writer import write_model
+
+BATCH = 50
+# Each model is analysed and run as a user would, but under the sanitizers.
+DRIVER = """
+import signal, sys
+from tmbench import bench
+from tmbench.analysis import analysis_text
+from tmbench.errors import InputError
+from tmbench.job import Job
+from tmbench.model.reader import read_model
+import os
+for number, name in enumerate(sys.argv[1:]):
+    signal.alarm(120)
+    os.replace(name, "model.tflite")
+    try:
+        analysis_text(read_model("model.tflite"))
+    except InputError:
+        pass
+    flags = "-O0 -fsanitize=address,bounds -fno-sanitize-recover=all"
+    result = bench.run(Job(model="model.tflite", cflags=flags, iterations=1, timeout=60))
+    code = result.error.exit_code if result.error else 0
+    print(name, code, result.verified, ascii(result.error or result.failures), flush=True)
+"""
+
+
+def damaged(seed):
+    rng = np.random.default_rng(seed)
+    others = (
+        lambda: test_control.if_case(rng).graph,
+        lambda: test_control.accumulator("int8", [1] * 6),
+        lambda: test_decode.case(rng, "FULLY_CONNECTED", 3).graph,
+    )
+    if seed % 10 == 0:
+        model = others[rng.integers(len(others))]()
+    else:
+        model = cases([PAIRS[rng.integers(len(PAIRS))]], [seed])[0].graph
+    content = bytearray(write_model(model))
+    if seed % 5 == 1:
+        return content[: rng.integers(len(content))]
+    # Tables come first in the file, and weights would only soak up the damage.
+    for place in rng.integers(min(len(content), 1500), size=rng.integers(1, 5)):
+        content[place] ^= rng.choice([1, 2, 4, 128, 255, rng.integers(1, 256)])
+    return content
+
+
+@pytest.mark.parametrize(
+    "batch", [0, 1, *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 2000 // BATCH))]
+)
+def test_damaged_models(batch):
+    needs.target("x86")
+    seeds = range(batch * BATCH, (batch + 1) * BATCH)
+    names = [f"{seed}.tflite" for seed in seeds]
+    for seed, name in zip(seeds, names, strict=True):
+        Path(name).write_bytes(damaged(seed))
+    done = subprocess.run([sys.executable, "-c", DRIVER, *names], capture_output=True, text=True)
+    lines = done.stdout.splitlines()
+    assert (done.returncode, len(lines)) == (0, BATCH), f"after {lines[-1:]}: {done.stderr}"
+    assert not [line for line in lines if line.split()[1] not in ("0", "2")]
+    assert {line.split()[1] for line in lines} == {"0", "2"}
+    # The sanitizer reserves terabytes of addresses, so the cap is on what was really used.
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss < 2 * 2**20

@@ -1,0 +1,126 @@
+"""The user's own samples and labels."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support import needs
+from tests.support.command import results
+from tests.support.graphs import graph, op, tensor
+from tests.support.models import save
+from tmbench.errors import InputError
+from tmbench.job import Job
+from tmbench.model.inputs import load_samples, random_sample
+from tmbench.model.labels import read_labels
+
+NAMES = ("cat.png", "dog.png", "owl.png")
+
+
+def passing(shape, type="int8", scale=0.5, zero=3):
+    steps = (scale, zero) if type == "int8" else ()
+    return graph(op("RESHAPE", [tensor(shape, type, *steps)], [tensor(shape, type, *steps)]))
+
+
+def loaded(model, *inputs, **options):
+    samples = load_samples(model, Job(model="", input=inputs, **options), 1).data
+    return [
+        [np.frombuffer(data, t.dtype).tolist() for data, t in zip(sample, model.inputs, strict=True)]
+        for sample in samples
+    ]
+
+
+def test_the_random_input_is_tflm_benchmarks():
+    first = bytes([163, 134, 26, 42, 68, 50, 20, 102])
+    assert random_sample(passing([8])) == (first,)
+    floats = passing([2], "float32")
+    assert random_sample(floats, raw=True) == (first,)
+    assert loaded(floats) == [[pytest.approx([163 / 127.5 - 1, 134 / 127.5 - 1], abs=1e-6)]]
+    assert loaded(floats, seed=1) != loaded(floats)
+
+
+def test_real_values_are_quantised_and_stored_ones_pass():
+    np.save("real.npy", [[1.0, -1.25, 500.0]])
+    np.save("stored.npy", np.array([1, 2, 3], np.int8))
+    Path("raw.bin").write_bytes(bytes([1, 2, 255]))
+    found = loaded(passing([1, 3]), "real.npy", "stored.npy", "raw.bin")
+    assert found == [[[5, 0, 127]], [[1, 2, 3]], [[1, 2, -1]]]
+    assert loaded(passing([1, 3]), "real.npy", mean=(1,), scale=(2,)) == [[[3, -6, 127]]]
+
+
+def test_images():
+    Image.fromarray(np.array([[[0, 128, 255]]], np.uint8)).save("pixel.PNG")
+    assert loaded(passing([1, 1, 1, 3]), "pixel.PNG") == [[[-128, 0, 127]]]
+    floats = passing([1, 1, 1, 3], "float32")
+    assert loaded(floats, "pixel.PNG", mean=(128,), scale=(0.5,)) == [[[-64, 0, 63.5]]]
+    with pytest.raises(InputError, match="--scale 1/255"):
+        loaded(floats, "pixel.PNG")
+
+
+def test_several_inputs_by_name_position_or_archive():
+    a, b = (tensor([1], "float32", name=name) for name in "ab")
+    model = graph(op("SUB", [a, b], [tensor([1], "float32")]))
+    np.save("one.npy", [1.0])
+    np.save("two.npy", [2.0])
+    np.savez("both.npz", b=[2.0], a=[1.0])
+    for inputs in (["b=two.npy", "0=one.npy"], ["one.npy", "two.npy"], ["both.npz"]):
+        assert loaded(model, *inputs) == [[[1], [2]]]
+    with pytest.raises(InputError, match="Input 1 was not given"):
+        loaded(model, "one.npy")
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [(np.zeros(4), r"shape \[4\].*int8 \[1, 3\]"), (np.zeros(3, np.int64), "holds int64")],
+)
+def test_a_wrong_shape_or_type_is_named(values, words):
+    np.save("input.npy", values)
+    with pytest.raises(InputError, match=words):
+        loaded(passing([1, 3]), "input.npy")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2\n0\n1\n",
+        "\ufefflabel\r\n2\r\n0\r\n\r\n1",
+        "file,label\nowl.png,1\ncat.png,2\ndog.png,0\n",
+        'My set;\nLabel;File\n2.0;"CAT.PNG"\n0;data\\dog.png\n1;owl\n',
+        "cat.png 2\ndog.png 0\nowl.png 1\n",
+    ],
+)
+def test_labels_as_people_save_them(text):
+    Path("labels.csv").write_text(text, newline="")
+    assert read_labels(Path("labels.csv"), NAMES, 3) == (2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("2\n0\n", "2 labels for 3 samples"),
+        ("1\n2\n3\n", "the model's are 0 to 2"),
+        ("cat.png,2\ndog.png,0\n", "no label for owl.png"),
+        ("cat.png,2,1\ndog.png,0,1\nowl.png,1,1\n", "several numbers"),
+    ],
+)
+def test_labels_that_leave_a_doubt_are_refused(text, words):
+    Path("labels.csv").write_text(text)
+    with pytest.raises(InputError, match=words):
+        read_labels(Path("labels.csv"), NAMES, 3)
+
+
+def test_a_folder_gives_accuracy_and_outputs_from_the_target():
+    needs.wheel()
+    needs.target("cortex_m_qemu")
+    Path("set").mkdir()
+    for number, scores in enumerate(np.eye(3)[[0, 1, 2, 2]]):
+        np.save(f"set/s{number}.npy", scores * 4)
+    Path("labels.txt").write_text("0\n1\n2\n0\n")
+    arguments = ["run", save(passing([1, 3])), "-t", "cortex_m_qemu", "--input", "set"]
+    arguments += ["--labels", "labels.txt"]
+    (result,) = results(*arguments, "--save-outputs", "out", "--dequantize", "--min-accuracy", "75%")
+    assert result["accuracy"] == {"top1": 0.75, "correct": 3, "samples": 4}
+    assert np.load("out/s1_output0.npy").tolist() == [[0, 4, 0]]
+    (result,) = results(*arguments, "--min-accuracy", "76%", expect=1)
+    assert "under the floor" in result["failures"][0]
