@@ -13,6 +13,7 @@ from tests.support import needs
 from tests.support.command import results, tmbench
 from tests.support.graphs import constant, graph, op, tensor
 from tests.support.models import dense, save
+from tests.support.rig import Case, check
 from tmbench import bench
 from tmbench.errors import InputError
 from tmbench.job import Job
@@ -22,10 +23,10 @@ from tmbench.model.graph import LookupTable
 from tmbench.model.reader import parse_model, read_model
 from tmbench.model.writer import write_model
 
+COMPUTED_SHAPE = "arm_ml_examples/basic_lstm_quantized_small"
 CAUSES = {
     "tflm/person_detect_vela": "Ethos-U",
     "mlperf_tiny/kws_ref_model_float32": "hybrid",
-    "arm_ml_examples/basic_lstm_quantized_small": "run time",
     "arm_ml_zoo/ad_small_int8_lfs_pointer": "Git LFS pointer",
     "mlonmcu/model_with_detection_postprocess": "uint8 inputs",
     "mlonmcu/text_class": "out of range",
@@ -51,7 +52,21 @@ def test_a_public_file_that_cannot_run_gets_the_manifests_cause(name):
 def test_every_file_that_tflm_refuses_is_covered():
     needs.shared()
     refused = {f for f, row in needs.manifest().items() if "tflm_refuses" in row}
-    assert {f for f in refused if "compressed/" not in f} < {f"{n}.tflite" for n in CAUSES}
+    covered = {f"{name}.tflite" for name in (*CAUSES, COMPUTED_SHAPE)}
+    assert {file for file in refused if "compressed/" not in file} < covered
+
+
+def test_a_shape_that_tflm_needs_as_a_constant_is_worked_out():
+    """TFLM runs the same model once FILL is given its shape."""
+    original = read_model(needs.shared(f"models/{COMPUTED_SHAPE}.tflite")).graph
+    main = original.main
+    nodes, tensors = list(main.operators), list(main.tensors)
+    for index, node in enumerate(nodes):
+        if node.name == "FILL":
+            nodes[index] = replace(node, inputs=(len(tensors), node.inputs[1]))
+            tensors.append(constant(tensors[node.outputs[0]].shape, "int32"))
+    twin = replace(main, operators=tuple(nodes), tensors=tuple(tensors))
+    check([Case(original, twin=replace(original, subgraphs=(twin,)))])
 
 
 def test_a_model_of_indices_runs_on_indices_that_are_in_range():
@@ -144,7 +159,7 @@ def test_compressed_data_that_reaches_out_of_bounds_is_refused(fault):
 
 def test_a_division_that_tflm_gets_wrong_is_unchecked():
     needs.wheel()
-    a, b, output = (tensor([256], "int8", 0.03, zero) for zero in (0, -128, 0))
+    a, b, output = (tensor([256], "int8", *steps) for steps in [(0.03, 0), (0.03, -128), (0.1, 0)])
     np.savez("input.npz", np.ones(256, np.int8), np.full(256, 127, np.int8))
     model = save(graph(op("DIV", [a, b], [output])))
     done = tmbench("run", model, "--input", "input.npz", "--save-outputs", "out", "--json", "-")

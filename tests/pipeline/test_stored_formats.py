@@ -1,0 +1,30 @@
+"""What users stored with a release opens whole. Never edit these files: add a folder for a new form."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import results
+from tmbench import config, jobs
+from tmbench.target import load_target
+
+RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_results_config_and_target_files_open(folder):
+    saved = folder / "results.json"
+    assert holds(results("report", saved), json.loads(saved.read_text())["results"])
+    assert results("compare", saved, saved)[0]["baseline"]["paired"]
+    (job,) = jobs.expand(config.load(str(folder / "tmbench.toml")).requests)
+    assert (job.max_ram, job.clock) == (32768, 120_000_000)
+    assert load_target(job.target).regions[1].size == 128 * 1024
