@@ -102,11 +102,7 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
     first = next((layer for layer, agrees in layers if agrees is False), None)
     if problems and first is None:  # a float layer whose CRC differs may only have rounded
         first = next((layer for layer, agrees in layers if agrees is None), None)
-    if first is not None and _tflm_shifts_too_far(graph.main, graph.main.operators[first]):
-        reason = (
-            f"TFLM's int8 DIV (layer {first}) shifts small quotients by more than 31 bits, "
-            "and the wheel then answers wrongly"
-        )
+    if (problems or first is not None) and (reason := _undefined_in_tflm(graph.main, first)):
         return "unchecked", Check(reason=reason, reference=reference.version)
     problems = problems[:1]
     if first is not None:
@@ -128,13 +124,18 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
     return "differs" if problems else "close" if any(errors) else "exact", check
 
 
-def _tflm_shifts_too_far(subgraph: Subgraph, operator: Operator) -> bool:
-    """It shifts by up to 38 bits, less the exponent of the factor that its scales give."""
-    tensors = [subgraph.tensors[index] for index in (*operator.inputs, *operator.outputs)]
-    if operator.name != "DIV" or tensors[0].type != "int8":
-        return False
-    a, b, output = (t.quantization.scales[0] if t.quantization else 1.0 for t in tensors)
-    return a / (b * output) < 2**6
+def _undefined_in_tflm(main: Subgraph, first: int | None) -> str | None:
+    """Why a difference, first seen in that layer, says nothing about the target."""
+    if any(operator.name == "CIRCULAR_BUFFER" for operator in main.operators):
+        return "TFLM starts a CIRCULAR_BUFFER with whatever its arena held, which differs each time"
+    for operator in () if first is None else [main.operators[first]]:
+        tensors = [main.tensors[index] for index in (*operator.inputs, *operator.outputs)]
+        if operator.name == "DIV" and tensors[0].type == "int8":
+            # It shifts by up to 38 bits, less the exponent of this factor.
+            a, b, output = (t.quantization.scales[0] if t.quantization else 1.0 for t in tensors)
+            if a / (b * output) < 2**6:
+                return "TFLM's int8 DIV shifts small quotients past 31 bits, and then answers wrongly"
+    return None
 
 
 def _rounds(subgraph: Subgraph, operator: Operator) -> bool:

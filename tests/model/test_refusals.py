@@ -163,5 +163,5 @@ def test_a_division_that_tflm_gets_wrong_is_unchecked():
     np.savez("input.npz", np.ones(256, np.int8), np.full(256, 127, np.int8))
     model = save(graph(op("DIV", [a, b], [output])))
     done = tmbench("run", model, "--input", "input.npz", "--save-outputs", "out", "--json", "-")
-    assert "DIV (layer 0)" in json.loads(done.stdout)["results"][0]["check"]["reason"]
+    assert "int8 DIV" in json.loads(done.stdout)["results"][0]["check"]["reason"]
     assert not np.load("out/input_output0.npy").any()  # 1/255 is under half a step

@@ -19,6 +19,7 @@ from tests.support.models import dense, save
 M4 = "cortex_m_qemu:cortex-m4"
 NAME = "=cmd\"'<script>window.hit=1</script>$(touch x)`a`*/|[b]\\ 模型"
 TENSOR = f"{NAME}\nOutput CRC32: 0x1\r\n#error é\x1b[31m??/"
+WIDE = {"COLUMNS": "100"}
 FORMATS = ("json", "csv", "junit", "markdown", "html")
 
 
@@ -35,7 +36,7 @@ def reports(tmp_path_factory):
         tmbench("run", save(dense(), "3.tflite"), "-t", M4, "--json", "3.json", "--html", "3.html")
         options = [f"--{name}=report.{name}" for name in FORMATS]
         options += ["--name", NAME, "--embed-analysis", "--baseline", "3.json"]
-        Path("report.txt").write_text(tmbench("run", "model.tflite", "-t", M4, *options, expect=1).stdout)
+        Path("report.txt").write_text(tmbench("run", "model.tflite", "-t", M4, *options, expect=1, env=WIDE).stdout)
     return folder
 
 
@@ -52,7 +53,7 @@ def test_the_build_is_correct_and_the_json_meets_the_published_schema(reports):
 
 def test_each_report_is_drawn_from_the_saved_result_alone(reports):
     options = [f"--{name}=again.{name}" for name in FORMATS]
-    done = tmbench("report", reports / "report.json", *options, expect=1)
+    done = tmbench("report", reports / "report.json", *options, expect=1, env=WIDE)
     assert done.stdout == (reports / "report.txt").read_text()
     for name in FORMATS:
         assert Path(f"again.{name}").read_text() == (reports / f"report.{name}").read_text()
@@ -92,7 +93,7 @@ def test_the_terminal_at_80_columns_without_colour(reports):
 def test_layers_can_be_sorted_and_grouped(reports):
     def rows(*options):
         lines = tmbench("report", reports / "3.json", *options).stdout.splitlines()
-        return [line.split()[0] for line in lines if "FULLY_CONNECTED" in line]
+        return [line.split()[0] for line in lines if "FULLY_CONNECTED  " in line]
 
     assert rows("--sort", "ticks") == ["0", "1", "2"]
     assert len(rows("--group")) == 1

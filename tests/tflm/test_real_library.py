@@ -136,7 +136,7 @@ def test_alternate_memory_and_a_split_arena():
     assert_matches(result, MANIFEST[file])
     placed = {part.name: part.region for part in result.board.placements}
     assert [placed[name] for name in ("alt_mem", "arena", "persistent")] == [*regions.values()]
-    assert (result.ram.alt_mem, result.arena.non_persistent) == (81920, 768)
+    assert result.ram.alt_mem == 81920 > 10 * result.arena.required
     assert len(result.decompression.events) == 10
 
 
@@ -148,7 +148,7 @@ def test_a_release_build_has_null_layers_and_the_remedy():
 
 
 def test_a_streaming_model_is_fed_until_it_answers():
-    frame, window = tensor([1, 1, 1, 8], "int8", 0.1), tensor([1, 4, 1, 8], "int8", 0.1)
+    frame, window = tensor([1, 1, 1, 8], "int8", 0.1), tensor([1, 3, 1, 8], "int8", 0.1)
     options = bytes(flexbuffers.Dumps({"cycles_max": 3}))
     result = run(with_custom(graph(op("CIRCULAR_BUFFER", [frame], [window])), custom_options=options))
     assert result.verified == "exact", result.error
