@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTHON ?= python3
 CXX_SOURCES = $(shell find templates targets examples tests -name '*.h' -o -name '*.cc' -o -name '*.c')
 
-.PHONY: demo test test-full lint format bench lock setup demo-packages test-packages
+.PHONY: demo test test-full lint format bench record-counts lock setup demo-packages test-packages
 
 demo: demo-packages $(VENV)/ready ## benchmark the example on Corstone-300
 	$(BIN)/python examples/make_kws.py examples/kws.tflite
@@ -20,6 +20,9 @@ bench: setup ## the figures in docs/performance.md
 	$(BIN)/python benchmarks/against_tflm.py
 	$(BIN)/python benchmarks/time_to_result.py
 	$(BIN)/python benchmarks/scaling.py
+
+record-counts: setup ## accept the current instruction counts
+	$(BIN)/python benchmarks/against_tflm.py --record
 
 lint: setup
 	$(BIN)/ruff check

@@ -56,7 +56,12 @@ def measure(theirs: dict[str, str], build_dir: str) -> Row:
     result = bench.run(Job(model=str(model), target=TARGETS[theirs["core"]], build_dir=build_dir))
     if result.verified != "exact":
         raise RuntimeError(f"{model.stem}: {result.error or result.check.reason}")
-    ticks, ram, stack, flash = result.ticks.median, result.ram.total, result.ram.stack, result.flash.total
+    ticks, ram, stack, flash = (
+        result.ticks.median,
+        result.ram.total,
+        result.ram.stack,
+        result.flash.total,
+    )
     assert ticks and ram and stack and flash
     return Row(
         model.stem,
@@ -74,7 +79,14 @@ def means(rows: list[Row]) -> list[float]:
 
 def _table(rows: list[Row]) -> list[str]:
     def cells(name: str, figures: list[str], ratios: list[float]) -> list[str]:
-        return [name, *(cell for pair in zip(figures, ratios, strict=True) for cell in (pair[0], f"{pair[1]:.2f}x"))]
+        return [
+            name,
+            *(
+                cell
+                for pair in zip(figures, ratios, strict=True)
+                for cell in (pair[0], f"{pair[1]:.2f}x")
+            ),
+        ]
 
     header = (rows[0].core, ">Instructions", ">Fewer", ">RAM", ">of TFLM", ">Flash", ">of TFLM")
     body = [

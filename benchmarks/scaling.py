@@ -1,4 +1,4 @@
-"""Shows that reading, planning and rendering grow in step with the number of operators."""
+"""Shows that reading, planning, rendering and parsing the log grow in step with the operators."""
 
 import time
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from tmbench.compiler.program import compile_graph
+from tmbench.firmware.log import parse_log
 from tmbench.model.graph import Graph, Operator, Quantization, Subgraph, Tensor
 from tmbench.model.reader import parse_model
 from tmbench.model.writer import write_model
@@ -15,6 +16,7 @@ from tmbench.runtimes.builtin.library import render_library
 T = TypeVar("T")
 SIZES = (1_000, 10_000)
 REPEATS = 3
+LOG_READS = 20  # one is too quick for the clock
 
 
 def residual_network(operators: int) -> Graph:
@@ -38,6 +40,21 @@ def residual_network(operators: int) -> Graph:
     return Graph((Subgraph(tuple(tensors), tuple(nodes), (0,), (len(tensors) - 1,)),))
 
 
+def log_of(operators: int) -> bytes:
+    """In tflm_benchmark's form, with a time stamp before each line."""
+    totals = '"Unique Tag","Total ticks across all events with that tag."'
+    lines = [
+        *("Configured arena size = 64", totals, '"total number of ticks", 0', "Input CRC32: 0x1"),
+        *["ADD took 1 ticks (0 ms)."] * operators,
+        *(totals, f'"total number of ticks", {operators}', "Output CRC32: 0x2"),
+        "[[ Table ]]: Arena",
+        *("Total | 2 | 100.00", "NonPersistent | 1 | 50.00", "Persistent | 1 | 50.00"),
+        "[[ Table ]]: Allocations",
+        *(f"Data | {row} | 0 | 0 | 0 | 0.00" for row in range(7)),
+    ]
+    return "".join(f"[12:00:00.000] {line}\r\n" for line in lines).encode()
+
+
 def timed(work: Callable[[], T]) -> tuple[T, float]:
     times = []
     for _ in range(REPEATS):
@@ -52,14 +69,19 @@ def stages(operators: int) -> list[float]:
     model, reading = timed(lambda: parse_model(content))
     program, planning = timed(lambda: compile_graph(model.graph))
     _, rendering = timed(lambda: render_library(program, "model", program.arena_size))
-    return [reading, planning, rendering, reading + planning + rendering]
+    log = log_of(operators)
+    _, parsing = timed(lambda: [parse_log(log) for _ in range(LOG_READS)])
+    return [reading, planning, rendering, reading + planning + rendering, parsing / LOG_READS]
 
 
 def main() -> None:
     small, large = map(stages, SIZES)
-    print("| Operators | Read | Lower and plan | Render | Total |\n|---|---|---|---|---|")
+    print("| Operators | Read | Lower and plan | Render | Total | Parse the log |")
+    print("|---" * 6 + "|")
     for size, times in zip(SIZES, (small, large), strict=True):
-        print(f"| {size:,} | " + " | ".join(f"{seconds:.2f} s" for seconds in times) + " |")
+        print(
+            f"| {size:,} | " + " | ".join(f"{1000 * seconds:,.0f} ms" for seconds in times) + " |"
+        )
     print(
         "| Ratio | " + " | ".join(f"{b / a:.1f}" for a, b in zip(small, large, strict=True)) + " |"
     )

@@ -37,7 +37,7 @@ def windows(values: Array, kernel: tuple[int, int], stride: int) -> Array:
     for axis, length in enumerate(kernel, start=1):
         total = max((values.shape[axis] - 1) // stride * stride + length - values.shape[axis], 0)
         padding[axis] = (total // 2, total - total // 2)
-    view = sliding_window_view(np.pad(values, padding), kernel, axis=(1, 2))  # type: ignore[call-overload]
+    view = sliding_window_view(np.pad(values, padding), kernel, axis=(1, 2))
     return np.asarray(view[:, ::stride, ::stride])
 
 

@@ -43,7 +43,9 @@ def examine(specs: Sequence[str]) -> Iterator[Finding]:
                     optional = not first or (not specs and simulator.install is not None)
                     yield Finding(subject, False, missing, optional)
                 elif first or not simulator.hardware:  # never flash a board unasked
-                    job = Job(model=str(model), target=spec, build_dir=folder, simulator=simulator.name)
+                    job = Job(
+                        model=str(model), target=spec, build_dir=folder, simulator=simulator.name
+                    )
                     yield _trial(subject, job)
 
 

@@ -57,9 +57,7 @@ def place(
                 f"so the larger {region} is used."
             )
         section = region and f".{'bss' if item.writable else 'rodata'}.tmbench.{region}"
-        placements[item] = Placement(
-            item.name, item.symbol, size, item.writable, region, section
-        )
+        placements[item] = Placement(item.name, item.symbol, size, item.writable, region, section)
     return tuple(placements[item] for item in wanted), tuple(notes)
 
 

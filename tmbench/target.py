@@ -30,7 +30,7 @@ class _Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     pass
 
 
-class Region(_Settings, kw_only=True):
+class Region(_Settings, frozen=True, kw_only=True):
     name: _Identifier
     origin: _Natural
     size: _Positive
@@ -40,7 +40,7 @@ class Region(_Settings, kw_only=True):
         return self.origin <= address < self.origin + self.size
 
 
-class Simulator(_Settings, kw_only=True):
+class Simulator(_Settings, frozen=True, kw_only=True):
     """A command that runs an image and prints its log. It may be a probe tool."""
 
     name: str
@@ -51,7 +51,7 @@ class Simulator(_Settings, kw_only=True):
     install: str | None = None  # how to get the program
 
 
-class Target(_Settings, kw_only=True):
+class Target(_Settings, frozen=True, kw_only=True):
     name: str
     core: str | None = None
     folder: str  # the file's; paths in it start here

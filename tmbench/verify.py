@@ -16,40 +16,13 @@ from tmbench.results import Check, Verdict
 TOLERANCE = 1e-4
 
 # These only move or convert floats, so they must be exact.
-_EXACT_ON_FLOATS = frozenset(
-    [
-        "ASSIGN_VARIABLE",
-        "BATCH_TO_SPACE_ND",
-        "BROADCAST_TO",
-        "CONCATENATION",
-        "DEPTH_TO_SPACE",
-        "DEQUANTIZE",
-        "EXPAND_DIMS",
-        "FILL",
-        "GATHER",
-        "GATHER_ND",
-        "IF",
-        "MIRROR_PAD",
-        "PACK",
-        "PAD",
-        "PADV2",
-        "QUANTIZE",
-        "READ_VARIABLE",
-        "RESHAPE",
-        "REVERSE_V2",
-        "SLICE",
-        "SPACE_TO_BATCH_ND",
-        "SPACE_TO_DEPTH",
-        "SPLIT",
-        "SPLIT_V",
-        "SQUEEZE",
-        "STRIDED_SLICE",
-        "TFLM_DECODE",
-        "TRANSPOSE",
-        "UNPACK",
-        "WHILE",
-    ]
-)
+_EXACT_ON_FLOATS = {
+    *("ASSIGN_VARIABLE", "BATCH_TO_SPACE_ND", "BROADCAST_TO", "CONCATENATION", "DEPTH_TO_SPACE"),
+    *("DEQUANTIZE", "EXPAND_DIMS", "FILL", "GATHER", "GATHER_ND", "IF", "MIRROR_PAD", "PACK"),
+    *("PAD", "PADV2", "QUANTIZE", "READ_VARIABLE", "RESHAPE", "REVERSE_V2", "SLICE", "SPLIT"),
+    *("SPACE_TO_BATCH_ND", "SPACE_TO_DEPTH", "SPLIT_V", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE"),
+    *("TFLM_DECODE", "UNPACK", "WHILE"),
+}
 _CARRY_OTHER_RESULTS = ("IF", "READ_VARIABLE", "WHILE")
 
 
@@ -100,6 +73,9 @@ def verify(graph: Graph, measurement: Measurement, reference: Reference) -> tupl
 
     layers = list(_layers(graph, measurement, reference, approximate))
     first = next((layer for layer, agrees in layers if agrees is False), None)
+    if first is not None and not problems and graph.main.operators[first].custom:
+        # Such as SignalEnergy, which leaves the part of its output that nothing uses unwritten.
+        layers, first = [pair for pair in layers if pair[0] < first], None
     if problems and first is None:  # a float layer whose CRC differs may only have rounded
         first = next((layer for layer, agrees in layers if agrees is None), None)
     if (problems or first is not None) and (reason := _undefined_in_tflm(graph.main, first)):
@@ -134,7 +110,9 @@ def _undefined_in_tflm(main: Subgraph, first: int | None) -> str | None:
             # It shifts by up to 38 bits, less the exponent of this factor.
             a, b, output = (t.quantization.scales[0] if t.quantization else 1.0 for t in tensors)
             if a / (b * output) < 2**6:
-                return "TFLM's int8 DIV shifts small quotients past 31 bits, and then answers wrongly"
+                return (
+                    "TFLM's int8 DIV shifts small quotients past 31 bits, and then answers wrongly"
+                )
     return None
 
 

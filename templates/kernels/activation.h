@@ -45,7 +45,8 @@ TMBENCH_KERNEL void interpolate(const int16_t* input, int16_t* output, int32_t c
                                 int32_t multiplier, int shift, const uint16_t* table) {
   const int32_t half = (1u << shift) >> 1;
   for (int32_t i = 0; i < count; ++i) {
-    output[i] = kCurve(wrapping_add(wrapping_multiply(int32_t{input[i]}, multiplier), half) >> shift, table);
+    output[i] = kCurve(
+        wrapping_add(wrapping_multiply(int32_t{input[i]}, multiplier), half) >> shift, table);
   }
 }
 

@@ -6,19 +6,21 @@
 
 namespace tmbench {
 
-#define TMBENCH_BINARY(Name, result)          \
-  struct Name {                               \
-    template <typename P, typename V>         \
-    TMBENCH_INLINE V apply(V a, V b) const {  \
-      return result;                          \
-    }                                         \
+#define TMBENCH_BINARY(Name, result)         \
+  struct Name {                              \
+    template <typename P, typename V>        \
+    TMBENCH_INLINE V apply(V a, V b) const { \
+      return result;                         \
+    }                                        \
   }
 
 TMBENCH_INLINE float difference(float a, float b) { return a - b; }
 TMBENCH_INLINE int32_t difference(int32_t a, int32_t b) { return ~wrapping_add(~a, b); }
 
 TMBENCH_INLINE float quotient(float a, float b) { return a / b; }
-TMBENCH_INLINE int32_t quotient(int32_t a, int32_t b) { return b == -1 ? difference(int32_t{0}, a) : a / b; }
+TMBENCH_INLINE int32_t quotient(int32_t a, int32_t b) {
+  return b == -1 ? difference(int32_t{0}, a) : a / b;
+}
 
 // With the divisor's sign.
 TMBENCH_INLINE float modulo(float a, float b) {

@@ -28,13 +28,15 @@ TMBENCH_KERNEL void fill(const T* value, void* destination) {
   uint32_t word = 0;
   __builtin_memcpy(&word, value, sizeof(T));
   word *= sizeof(T) == 1 ? 0x01010101 : sizeof(T) == 2 ? 0x00010001 : 1;
-  Nest<P::shape, P::to_steps>::run([=](uint8_t* to) { repeat_word<P::run, P::alignment>(word, to); },
-                                   static_cast<uint8_t*>(destination));
+  Nest<P::shape, P::to_steps>::run(
+      [=](uint8_t* to) { repeat_word<P::run, P::alignment>(word, to); },
+      static_cast<uint8_t*>(destination));
 }
 
 // Takes the box P::box from a place that the model computes. P::room is how far it can move.
 template <typename P, typename Index>
-TMBENCH_KERNEL bool slice_at(const void* source, const Index* begin, const Index* size, void* output) {
+TMBENCH_KERNEL bool slice_at(const void* source, const Index* begin, const Index* size,
+                             void* output) {
   auto* from = static_cast<const uint8_t*>(source);
   for (size_t axis = 0; axis < sizeof(P::box) / sizeof(P::box[0]); ++axis) {
     const bool to_the_end = size[axis] == -1 && begin[axis] == P::room[axis];

@@ -10,7 +10,8 @@ namespace tmbench {
 
 template <typename P, typename T>
 TMBENCH_INLINE void fill_strip(const T* image, int top, T* strip) {
-  constexpr int kPixels = P::strip_width - P::pad_x < P::width ? P::strip_width - P::pad_x : P::width;
+  constexpr int kPixels =
+      P::strip_width - P::pad_x < P::width ? P::strip_width - P::pad_x : P::width;
   constexpr int kBytes = kPixels * P::channels * sizeof(T);
   constexpr int kAlignment = alignment_of(P::channels * sizeof(T));
   constexpr int kInputChannels = P::channels / P::multiplier;

@@ -8,7 +8,8 @@
 #define TMBENCH_UNROLL _Pragma("GCC unroll 16")
 
 // A kernel is a function of its own, so that layers with equal parameters share its code. GCC must
-// not look into it from outside: version 12 takes some loops for stores to null, and drops the call.
+// not look into it from outside: version 12 takes some loops for stores to null, and drops the
+// call.
 #ifdef __clang__
 #define TMBENCH_KERNEL __attribute__((noinline))
 #else

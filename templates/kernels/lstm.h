@@ -9,7 +9,9 @@ namespace tmbench {
 // Takes one unit a step on. Its gates are P::units apart, in two parts that are still to be added.
 template <typename P>
 TMBENCH_INLINE float next_hidden(const float* gates, float& cell, const uint16_t*) {
-  const auto gate = [=](int which) { return gates[which * P::units] + gates[(which + 4) * P::units]; };
+  const auto gate = [=](int which) {
+    return gates[which * P::units] + gates[(which + 4) * P::units];
+  };
   cell = logistic(gate(1)) * cell + logistic(gate(0)) * __builtin_tanhf(gate(2));
   if (P::clips) cell = clamp<float>(cell, -P::clip, P::clip);
   return __builtin_tanhf(cell) * logistic(gate(3));
@@ -50,7 +52,8 @@ TMBENCH_INLINE void multiply_gates(const typename Q::Input* row, const Weight* c
 template <typename P, typename T, typename Cell, typename... Gate>
 TMBENCH_KERNEL void lstm(const T* input, T* hidden, Cell* cell, Cell* gates, T* output,
                          const uint16_t* table, const typename P::FromInput::Sum* input_bias,
-                         const int32_t* input_scales, const typename P::FromHidden::Sum* hidden_bias,
+                         const int32_t* input_scales,
+                         const typename P::FromHidden::Sum* hidden_bias,
                          const int32_t* hidden_scales, const Gate*... each_gate) {
   const typename P::FromInput::Weight* const weights[] = {each_gate...};
   for (int32_t row = 0; row < P::batches * P::steps; ++row, input += P::FromInput::depth) {

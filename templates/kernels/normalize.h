@@ -82,7 +82,8 @@ TMBENCH_KERNEL inline void softmax_float(const float* input, float* output, int3
   for (; rows > 0; --rows, input += depth, output += depth) {
     const float largest = largest_of(input, depth);
     float sum = 0;
-    for (int32_t i = 0; i < depth; ++i) sum += output[i] = __builtin_expf((input[i] - largest) * beta);
+    for (int32_t i = 0; i < depth; ++i)
+      sum += output[i] = __builtin_expf((input[i] - largest) * beta);
     for (int32_t i = 0; i < depth; ++i) output[i] /= sum;
   }
 }
@@ -142,7 +143,8 @@ TMBENCH_KERNEL inline void l2_normalize_float(const float* input, float* output,
     float sum = 0;
     for (int32_t i = 0; i < depth; ++i) sum += input[i] * input[i];
     const float length = __builtin_sqrtf(sum);
-    for (int32_t i = 0; i < depth; ++i) *output++ = input[i] / (length < kShortest ? kShortest : length);
+    for (int32_t i = 0; i < depth; ++i)
+      *output++ = input[i] / (length < kShortest ? kShortest : length);
   }
 }
 

@@ -84,7 +84,8 @@ struct Pool {
                 channels.take(corner + first + line * kLine + tap * P::channels);
               }
             }
-            channels.put(output, [&](auto all) { return limit<P>(function.template finish<P>(all)); });
+            channels.put(output,
+                         [&](auto all) { return limit<P>(function.template finish<P>(all)); });
           }
         }
       }

@@ -70,7 +70,8 @@ TMBENCH_KERNEL void cumulative_sum(const T* input, T* output, const int32_t* num
     for (int32_t inner = 0; inner < P::inner; ++inner) {
       RunningSum<P, T> sum(numbers);
       for (int32_t i = 0; i < P::length; ++i) {
-        const int32_t at = (outer * P::length + (P::reverse ? P::length - 1 - i : i)) * P::inner + inner;
+        const int32_t at =
+            (outer * P::length + (P::reverse ? P::length - 1 - i : i)) * P::inner + inner;
         if (!P::exclusive) sum.add(input[at]);
         output[at] = sum.result();
         if (P::exclusive) sum.add(input[at]);

@@ -23,7 +23,8 @@ TMBENCH_KERNEL void svdf(const T* features, const T* weights, const Sum* bias, T
         for (int32_t i = 0; i < P::memory / P::lanes; ++i) {
           sum = Lanes<P::lanes>::dot(sum, values, factors);
         }
-        for (int32_t i = 0; i < P::memory % P::lanes; ++i) sum = Lanes<1>::dot(sum, values, factors);
+        for (int32_t i = 0; i < P::memory % P::lanes; ++i)
+          sum = Lanes<1>::dot(sum, values, factors);
       }
       if constexpr (P::scaled) {
         sum = wrapping_add(rescale<P::shift>(sum, P::multiplier), P::zero);

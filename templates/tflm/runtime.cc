@@ -14,9 +14,14 @@ using namespace tflm;
 
 // In the order of tflite::RecordedAllocationType. The last exists only with compression.
 constexpr const char* kAllocationNames[] = {
-    "Eval tensor data",       "Persistent tensor data",      "Persistent quantization data",
-    "Persistent buffer data", "Tensor variable buffer data", "Node and registration array",
-    "Operation data",         "Compression data",
+    "Eval tensor data",
+    "Persistent tensor data",
+    "Persistent quantization data",
+    "Persistent buffer data",
+    "Tensor variable buffer data",
+    "Node and registration array",
+    "Operation data",
+    "Compression data",
 };
 
 Events<6> phases;
@@ -63,7 +68,8 @@ void size_arena() {
 bool record_set_up() {
 #if TMBENCH_RECORDING_ALLOCATOR
   const size_t needed = smallest.main + smallest.persistent;
-  const bool records = needed + tflite::RecordingMicroAllocator::GetDefaultTailUsage() <= kArenaCapacity;
+  const bool records =
+      needed + tflite::RecordingMicroAllocator::GetDefaultTailUsage() <= kArenaCapacity;
   tflite::RecordingMicroAllocator* recorder = nullptr;
   if (records) {
     begin("tflite::RecordingMicroAllocator::Create");
@@ -102,7 +108,9 @@ void start(LayerProfiler* profiler) {
 
 }  // namespace
 
-size_t configured_arena() { return kAskedArena ? kAskedArena : kArenaCapacity + kPersistentCapacity; }
+size_t configured_arena() {
+  return kAskedArena ? kAskedArena : kArenaCapacity + kPersistentCapacity;
+}
 
 bool set_up() {
   begin("tflite::GetModel");
@@ -152,8 +160,11 @@ Span<const Event> layer_events() { return layers.events.all(); }
 Span<const Event> decompression_events() { return decompressions.events.all(); }
 
 Memory memory() {
-  return {configured_arena(), used.non_persistent, used.persistent,
-          smallest.main + smallest.persistent, {allocations, allocation_count}};
+  return {configured_arena(),
+          used.non_persistent,
+          used.persistent,
+          smallest.main + smallest.persistent,
+          {allocations, allocation_count}};
 }
 
 }  // namespace tmbench::runtime

@@ -107,6 +107,10 @@ def test_cadences_tools_are_found_and_called_as_tflm_does(core):
     }
     arguments = ["run", save(dense()), "-t", f"xtensa:{core}"]
     (result,) = results(*arguments, env=variables)
-    assert (result["simulator"], result["unit"], result["verified"]) == ("xt-run", "cycles", "exact")
+    assert (result["simulator"], result["unit"], result["verified"]) == (
+        "xt-run",
+        "cycles",
+        "exact",
+    )
     unset = variables | {"XTENSA_CORE": ""}
     assert "XTENSA_CORE" in tmbench(*arguments, env=unset, expect=3).stderr

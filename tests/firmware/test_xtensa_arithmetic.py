@@ -19,7 +19,10 @@ for (int i = 0; i < %d; ++i) {
       x >= 0 && x < 0x1p32f ? (uint32_t)x : 0,
   };
   for (uint64_t result : results) __builtin_memcpy(out, &result, 8), out += 8;
-  for (float result : floats) result = result != result ? 1 : result, __builtin_memcpy(out, &result, 4), out += 4;
+  for (float result : floats) {
+    if (result != result) result = 1;  // a NaN's bits are the machine's own
+    __builtin_memcpy(out, &result, 4), out += 4;
+  }
 }
 """
 

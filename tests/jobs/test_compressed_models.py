@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.models import symbol
 from tests.jobs.test_memory import assert_inside
 from tests.support import needs
+from tests.support.models import symbol
 from tmbench import bench
 from tmbench.job import Job
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.models import dense, save
 from tests.jobs.test_memory import assert_inside
 from tests.support import needs
 from tests.support.command import tmbench
+from tests.support.models import dense, save
 from tmbench import bench
 from tmbench.firmware.build import build_image
 from tmbench.firmware.harness import Harness

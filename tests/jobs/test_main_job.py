@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support.models import dense, save, symbol
 from tests.support import needs
 from tests.support.command import results, tmbench
 from tests.support.graphs import constant, graph, op, tensor
+from tests.support.models import dense, save, symbol
 from tmbench import bench
 from tmbench.job import Job
 

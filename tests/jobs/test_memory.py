@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.models import dense, save, symbol
 from tests.support import needs
 from tests.support.command import results, tmbench
 from tests.support.graphs import graph, op, tensor
+from tests.support.models import dense, save, symbol
 from tmbench import bench
 from tmbench.errors import ToolError
 from tmbench.firmware.simulate import run_image

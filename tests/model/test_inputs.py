@@ -26,7 +26,10 @@ def passing(shape, type="int8", scale=0.5, zero=3):
 def loaded(model, *inputs, **options):
     samples = load_samples(model, Job(model="", input=inputs, **options), 1).data
     return [
-        [np.frombuffer(data, t.dtype).tolist() for data, t in zip(sample, model.inputs, strict=True)]
+        [
+            np.frombuffer(data, t.dtype).tolist()
+            for data, t in zip(sample, model.inputs, strict=True)
+        ]
         for sample in samples
     ]
 
@@ -119,7 +122,9 @@ def test_a_folder_gives_accuracy_and_outputs_from_the_target():
     Path("labels.txt").write_text("0\n1\n2\n0\n")
     arguments = ["run", save(passing([1, 3])), "-t", "cortex_m_qemu", "--input", "set"]
     arguments += ["--labels", "labels.txt"]
-    (result,) = results(*arguments, "--save-outputs", "out", "--dequantize", "--min-accuracy", "75%")
+    (result,) = results(
+        *arguments, "--save-outputs", "out", "--dequantize", "--min-accuracy", "75%"
+    )
     assert result["accuracy"] == {"top1": 0.75, "correct": 3, "samples": 4}
     assert np.load("out/s1_output0.npy").tolist() == [[0, 4, 0]]
     (result,) = results(*arguments, "--min-accuracy", "76%", expect=1)

@@ -148,7 +148,10 @@ def test_either_opcode_field_may_be_left_at_zero(cleared):
 def test_compressed_data_that_reaches_out_of_bounds_is_refused(fault):
     indices = np.full((4, 8), 3 if fault == "index" else 2, np.uint8)
     data, ancillary = encode(LookupTable(2, indices, np.ones((1, 3), np.int8), None))
-    parts = data[: -1 if fault == "indices" else None], ancillary[: -1 if fault == "table" else None]
+    parts = (
+        data[: -1 if fault == "indices" else None],
+        ancillary[: -1 if fault == "table" else None],
+    )
     sources = [constant(np.frombuffer(part, np.uint8)) for part in parts]
     model = graph(op("TFLM_DECODE", sources, [tensor([4, 8], "int8", 0.1)]))
     nodes = (replace(model.main.operators[0], custom=True),)

@@ -114,7 +114,9 @@ def binary(name, rng, type, *, output=None, fused=False, keeps=False, divides=Fa
     options = {"fused_activation_function": pick(rng, *ACTIVATIONS)} if fused else {}
     given = {b: b_values} | ({a: values(rng, a, -20000, 20000)} if type == "int32" else {})
     if divides and type == "int8":  # a small dividend makes TFLM shift by more than 31 bits
-        given[a] = (a.quantization.zero_points[0] + rng.integers(64, 192, a.shape) + 128) % 256 - 128
+        given[a] = (
+            a.quantization.zero_points[0] + rng.integers(64, 192, a.shape) + 128
+        ) % 256 - 128
     if type == "int32":
         given[b] = b_values // 2 | divides
     return case(rng, op(name, [a, b], [result], **options), given=given)
@@ -173,7 +175,9 @@ def reduce(name, rng, type):
     kept = [1 if i in axes else n for i, n in enumerate(shape) if keep or i not in axes]
     source = like(rng, shape, type)
     result = like(rng, kept, type, 12 if name == "SUM" else 4)
-    result = same(source, kept) if name.startswith("REDUCE") else pick(rng, result, same(source, kept))
+    result = (
+        same(source, kept) if name.startswith("REDUCE") else pick(rng, result, same(source, kept))
+    )
     given = {source: rng.random(shape) < 0.9} if type == "bool" else {}
     return case(rng, op(name, [source, numbers(axes)], [result], keep_dims=keep), given=given)
 
@@ -203,7 +207,11 @@ def quantize(rng, type):
     }
 
     def scaled(shape, type):
-        return tensor(shape, type, rng.uniform(5e-5, 2e-4)) if type == "int32" else like(rng, shape, type)
+        return (
+            tensor(shape, type, rng.uniform(5e-5, 2e-4))
+            if type == "int32"
+            else like(rng, shape, type)
+        )
 
     source = scaled(shape_of(rng), type)
     return case(rng, op("QUANTIZE", [source], [scaled(source.shape, pick(rng, *targets[type]))]))
@@ -217,7 +225,11 @@ def dequantize(rng, type):
 def cast(rng, type):
     source = tensor(shape_of(rng), type)
     to = pick(rng, "float32", "int8", "int16", "int32", "uint32")
-    given = {source: values(rng, source, 0 if to == "uint32" else -100, 100)} if type == "float32" else {}
+    given = (
+        {source: values(rng, source, 0 if to == "uint32" else -100, 100)}
+        if type == "float32"
+        else {}
+    )
     return case(rng, op("CAST", [source], [tensor(source.shape, to)]), given=given, exact=True)
 
 
@@ -264,7 +276,9 @@ def strided_slice(rng, type):
             end, step = begin + 1, 1
         if mask:
             masks[mask] |= 1 << axis
-        part = slice(None if mask == "begin_mask" else begin, None if mask == "end_mask" else end, step)
+        part = slice(
+            None if mask == "begin_mask" else begin, None if mask == "end_mask" else end, step
+        )
         index.append(begin if mask == "shrink_axis_mask" else part)
         rows.append((begin, end, step))
     bounds = [numbers(list(column)) for column in zip(*rows, strict=True)]
@@ -276,7 +290,9 @@ def parts(name, rng, type):
     shape = shape_of(rng, 2)
     axis, count = int(rng.integers(len(shape))), int(rng.integers(2, 5))
     sizes = rng.integers(1, 20, count).tolist()
-    sizes = {"SPLIT": sizes[:1] * count, "PACK": [1] * count, "UNPACK": [1] * count}.get(name, sizes)
+    sizes = {"SPLIT": sizes[:1] * count, "PACK": [1] * count, "UNPACK": [1] * count}.get(
+        name, sizes
+    )
     whole = like(rng, [*shape[:axis], sum(sizes), *shape[axis + 1 :]], type)
     kept = "PACK" not in name
     pieces = [same(whole, [*shape[:axis], *[n] * kept, *shape[axis + 1 :]]) for n in sizes]
@@ -322,7 +338,9 @@ def resize(name, rng, type):
     source, sizes = like(rng, shape_of(rng, 4), type), rng.integers(1, 12, 2).tolist()
     option = pick(rng, None, "align_corners", *["half_pixel_centers"] * ("BILINEAR" in name))
     result = same(source, [source.shape[0], *sizes, source.shape[3]])
-    return case(rng, op(name, [source, numbers(sizes)], [result], **({option: True} if option else {})))
+    return case(
+        rng, op(name, [source, numbers(sizes)], [result], **({option: True} if option else {}))
+    )
 
 
 def gather(name, rng, type):

@@ -25,13 +25,17 @@ def cases(pairs, seeds):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-@pytest.mark.parametrize("round", [0, *(pytest.param(n, marks=pytest.mark.full) for n in (1, 2, 3))])
+@pytest.mark.parametrize(
+    "round", [0, *(pytest.param(n, marks=pytest.mark.full) for n in (1, 2, 3))]
+)
 def test_on_the_host_under_sanitizers(part, round):
     check(cases(PAIRS[part::PARTS], range(3 * round, 3 * round + 3)))
 
 
 @pytest.mark.parametrize("target", SIMD_TARGETS)
-@pytest.mark.parametrize("round", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))])
+@pytest.mark.parametrize(
+    "round", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))]
+)
 def test_quantised_types_in_each_simd_variant(target, round):
     pairs = [pair for pair in PAIRS if pair[1] in ("int8", "int16")]
     check(cases(pairs, range(20 + 2 * round, 22 + 2 * round)), target)

@@ -68,7 +68,12 @@ def test_a_dumped_command_line_gives_the_same_jobs():
     tmbench("run", name, *options, "--dump-config", "ci/jobs.toml")
     (job,) = jobs.expand(config.load("ci/jobs.toml").requests)
     assert Path(job.model).samefile(name)
-    assert (job.target, job.max_ram, job.mean, job.cflags) == ("xtensa", 32768, (1, 2.5), "-DX='1 2'")
+    assert (job.target, job.max_ram, job.mean, job.cflags) == (
+        "xtensa",
+        32768,
+        (1, 2.5),
+        "-DX='1 2'",
+    )
 
 
 @pytest.mark.parametrize("text", ["153600", "150K", "150KiB", "150 kB", "0x25800", "153,600"])
@@ -85,7 +90,7 @@ def test_any_size_reads_back(number, unit, spaced):
 
 @pytest.mark.parametrize("text", ["", "-1", "1,5M", "150.000", "1e400", "K", "nan", "1 0"])
 def test_what_is_no_size_or_could_be_two_is_refused(text):
-    with pytest.raises(ValueError, match="size|large"):
+    with pytest.raises(ValueError, match=r"size|large"):
         parse_size(text)
 
 

@@ -144,7 +144,9 @@ def test_statistics_and_latency():
     m4, m7 = results("run", model, "-t", M4, "-t", "cortex_m_qemu:cortex-m7", "--clock", "100MHz")
     (ticks,) = m4["ticks"]["samples"]
     estimate = m4["latency"]
-    assert [estimate["min_ms"], estimate["max_ms"]] == pytest.approx([ticks * 1.5e-5, ticks * 1.9e-5])
+    assert [estimate["min_ms"], estimate["max_ms"]] == pytest.approx(
+        [ticks * 1.5e-5, ticks * 1.9e-5]
+    )
     assert "estimate that rests on CMSIS-NN" in estimate["basis"]
     assert (m7["latency"], "--cpi" in m7["notes"][0]) == (None, True)
 

@@ -1,4 +1,4 @@
-"""What users stored with a release opens whole. Never edit these files: add a folder for a new form."""
+"""What users stored with a release opens whole. Never edit those files: add a folder."""
 
 import json
 from pathlib import Path

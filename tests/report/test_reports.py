@@ -36,7 +36,9 @@ def reports(tmp_path_factory):
         tmbench("run", save(dense(), "3.tflite"), "-t", M4, "--json", "3.json", "--html", "3.html")
         options = [f"--{name}=report.{name}" for name in FORMATS]
         options += ["--name", NAME, "--embed-analysis", "--baseline", "3.json"]
-        Path("report.txt").write_text(tmbench("run", "model.tflite", "-t", M4, *options, expect=1, env=WIDE).stdout)
+        Path("report.txt").write_text(
+            tmbench("run", "model.tflite", "-t", M4, *options, expect=1, env=WIDE).stdout
+        )
     return folder
 
 
@@ -63,7 +65,9 @@ def test_csv(reports):
     with (reports / "report.csv").open(newline="") as file:
         job, *layers = csv.DictReader(file)
     assert (job["model.name"], len(layers)) == (f"'{NAME}", 300)
-    assert sum(int(row["layer.ticks"]) for row in layers) == pytest.approx(int(job["ticks.median"]), abs=9)
+    assert sum(int(row["layer.ticks"]) for row in layers) == pytest.approx(
+        int(job["ticks.median"]), abs=9
+    )
 
 
 def test_junit(reports):
@@ -75,8 +79,11 @@ def test_junit(reports):
 def test_markdown(reports):
     tokens = MarkdownIt().enable("table").parse((reports / "report.markdown").read_text())
     inline = [token.children for token in tokens if token.type == "inline"]
-    assert NAME in ["".join(part.content for part in parts if part.type == "text") for parts in inline]
-    assert not [t for t in [*tokens, *sum(inline, [])] if "html" in t.type and "<script" in t.content]
+    assert NAME in [
+        "".join(part.content for part in parts if part.type == "text") for parts in inline
+    ]
+    markup = [t.content for parts in (tokens, *inline) for t in parts if "html" in t.type]
+    assert "<script" not in "".join(markup)
 
 
 def test_the_terminal_at_80_columns_without_colour(reports):

@@ -45,7 +45,10 @@ int Register_SUB() { return 0; }
 int Register_IF() { return 0; }
 }
 """
-_METHODS = {"FULLY_CONNECTED": "FullyConnected", **{n: n.title() for n in "ADD MUL SUB IF TANH".split()}}
+_METHODS = {
+    "FULLY_CONNECTED": "FullyConnected",
+    **{n: n.title() for n in ["ADD", "MUL", "SUB", "IF", "TANH"]},
+}
 _METHOD = """
 TfLiteStatus Add{1}(const TFLMRegistration& registration = Register_{0}()) {{
   return AddBuiltin(BuiltinOperator_{0}, registration, Parse{1});

@@ -1,6 +1,5 @@
 """All of the tflm runtime that needs no real library: inspection, the resolver, the sources."""
 
-import hashlib
 import re
 from pathlib import Path
 
@@ -26,12 +25,17 @@ def prepared(model=None, target="x86", **options):
     path = model if isinstance(model, Path) else save(model or dense())
     if not Path("lib.a").exists():
         fake.library()
-    options = {"tflm_root": options.pop("tflm_root", 0) or fake.tree(), "tflm_lib": "lib.a"} | options
+    options = {
+        "tflm_root": options.pop("tflm_root", 0) or fake.tree(),
+        "tflm_lib": "lib.a",
+    } | options
     return prepare(read_model(path), load_target(target), Job(model=str(path), **options))
 
 
 def registered(found):
-    return re.findall(r"resolver\.(Add\w+\(.*\))\);", found.project.files["tflm/resolver.h"].decode())
+    return re.findall(
+        r"resolver\.(Add\w+\(.*\))\);", found.project.files["tflm/resolver.h"].decode()
+    )
 
 
 def test_the_resolver_has_the_operators_of_every_subgraph_and_no_others():
@@ -124,9 +128,7 @@ def test_a_hybrid_model_is_refused_before_building():
 def test_headers_are_found_in_a_checkout_and_in_a_project_tree(place):
     files = prepared(tflm_root=fake.tree(place)).project.files
     assert "tflm/include/flatbuffers/flatbuffers.h" in files
-    assert hashlib.sha256(Path("lib.a").read_bytes()).digest() in map(
-        lambda content: hashlib.sha256(content).digest(), files.values()
-    )
+    assert Path("lib.a").read_bytes() in files.values()  # so the folder builds anywhere
 
 
 def test_headers_elsewhere_need_tflm_include():

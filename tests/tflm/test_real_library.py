@@ -82,14 +82,18 @@ def test_person_detect_and_its_smallest_arena(core):
     assert result.output_crc32 == ("0xA4A6A6BE",)
     assert (len(result.layers), result.check.layers) == (31, 31)
     assert result.library.kernels == ("reference" if core == "X86" else "cmsis_nn")
-    assert result.library.sha256 == hashlib.sha256(Path(result.library.path).read_bytes()).hexdigest()
+    assert (
+        result.library.sha256 == hashlib.sha256(Path(result.library.path).read_bytes()).hexdigest()
+    )
     assert result.ram.total - result.arena.required < 8000  # no profiler, no recording allocator
     assert run(PERSON, core, arena_size=result.arena.required).verified == "exact"
     error = run(PERSON, core, arena_size=result.arena.required - 16).error
     assert (error.exit_code, str(result.arena.required) in error.message) == (2, True)
 
 
-@pytest.mark.parametrize("file", [PERSON, "tflm/hello_world_int8.tflite", "mlperf_tiny/ad01_int8.tflite"])
+@pytest.mark.parametrize(
+    "file", [PERSON, "tflm/hello_world_int8.tflite", "mlperf_tiny/ad01_int8.tflite"]
+)
 def test_the_shipped_header_works_in_a_plain_application_and_16_bytes_less_does_not(file):
     result = run(file)
     folder = Path(result.library.header).parent
@@ -150,7 +154,9 @@ def test_a_release_build_has_null_layers_and_the_remedy():
 def test_a_streaming_model_is_fed_until_it_answers():
     frame, window = tensor([1, 1, 1, 8], "int8", 0.1), tensor([1, 3, 1, 8], "int8", 0.1)
     options = bytes(flexbuffers.Dumps({"cycles_max": 3}))
-    result = run(with_custom(graph(op("CIRCULAR_BUFFER", [frame], [window])), custom_options=options))
+    result = run(
+        with_custom(graph(op("CIRCULAR_BUFFER", [frame], [window])), custom_options=options)
+    )
     assert result.verified == "exact", result.error
 
 

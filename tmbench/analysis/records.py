@@ -5,7 +5,7 @@ from typing import Any
 from tmbench.results import ModelId, Record
 
 
-class Size(Record, kw_only=True):
+class Size(Record, frozen=True, kw_only=True):
     """Bytes of the file."""
 
     total: int
@@ -14,13 +14,13 @@ class Size(Record, kw_only=True):
     zero_buffers: int  # the part of `data` in buffers that hold only zeros
 
 
-class Quantization(Record, kw_only=True):
+class Quantization(Record, frozen=True, kw_only=True):
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
     axis: int
 
 
-class Tensor(Record, kw_only=True):
+class Tensor(Record, frozen=True, kw_only=True):
     index: int
     name: str
     type: str
@@ -31,7 +31,7 @@ class Tensor(Record, kw_only=True):
     quantization: Quantization | None
 
 
-class Operator(Record, kw_only=True):
+class Operator(Record, frozen=True, kw_only=True):
     index: int
     op: str
     custom: bool
@@ -45,7 +45,7 @@ class Operator(Record, kw_only=True):
     weight_bytes: int
 
 
-class Subgraph(Record, kw_only=True):
+class Subgraph(Record, frozen=True, kw_only=True):
     index: int
     name: str
     inputs: tuple[int, ...]
@@ -55,14 +55,14 @@ class Subgraph(Record, kw_only=True):
     tensors: tuple[Tensor, ...]
 
 
-class Signature(Record, kw_only=True):
+class Signature(Record, frozen=True, kw_only=True):
     key: str
     subgraph: int
     inputs: dict[str, int]
     outputs: dict[str, int]
 
 
-class Obstacle(Record, kw_only=True):
+class Obstacle(Record, frozen=True, kw_only=True):
     subgraph: int | None
     index: int | None  # None unless an operator has it
     op: str | None
@@ -70,13 +70,13 @@ class Obstacle(Record, kw_only=True):
     remedy: str
 
 
-class Arena(Record, kw_only=True):
+class Arena(Record, frozen=True, kw_only=True):
     total: int
     non_persistent: int
     persistent: int
 
 
-class Builtin(Record, kw_only=True):
+class Builtin(Record, frozen=True, kw_only=True):
     """What tmbench's own runtime makes of the model."""
 
     target: str
@@ -85,7 +85,7 @@ class Builtin(Record, kw_only=True):
     obstacles: tuple[Obstacle, ...] = ()
 
 
-class Tflm(Record, kw_only=True):
+class Tflm(Record, frozen=True, kw_only=True):
     """What the tflite-micro wheel makes of the model."""
 
     version: str | None
@@ -94,7 +94,7 @@ class Tflm(Record, kw_only=True):
     host_arena: Arena | None
 
 
-class Analysis(Record, kw_only=True):
+class Analysis(Record, frozen=True, kw_only=True):
     schema: int = 1
     model: ModelId
     description: str

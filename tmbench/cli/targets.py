@@ -31,10 +31,15 @@ def command(specs: tuple[str, ...]) -> None:
             [
                 *plain_text.prose(cores[0].description or cores[0].name),
                 *plain_text.prose(_memory(cores[0]), "  "),
-                *(f"  {line}" for line in plain_text.table(("Target", "SIMD", "FPU", "Runs"), rows)),
+                *(
+                    f"  {line}"
+                    for line in plain_text.table(("Target", "SIMD", "FPU", "Runs"), rows)
+                ),
             ]
         )
-    advice = "A name alone means its first core. `tmbench doctor` says how to install what it needs."
+    advice = (
+        "A name alone means its first core. `tmbench doctor` says how to install what it needs."
+    )
     click.echo(plain_text.paragraphs(*blocks, plain_text.prose(advice)), nl=False)
 
 

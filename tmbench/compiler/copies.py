@@ -7,6 +7,7 @@ to empty stand-ins they give the offsets and strides of its loops.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +27,14 @@ def whole(array: Array) -> Array:
     return array
 
 
+def box(*index: slice) -> Pick:
+    """Slices the first axes. The ellipsis keeps even a scalar a view."""
+    parts: tuple[Any, ...] = (*index, ...)
+    return lambda array: array[parts]
+
+
 def along(axis: int, part: slice) -> Pick:
-    return lambda array: array[(slice(None),) * axis + (part,)]
+    return box(*[slice(None)] * axis, part)
 
 
 @dataclass(frozen=True)

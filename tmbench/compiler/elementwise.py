@@ -1,6 +1,7 @@
 """Calls to the loops in kernels/elementwise.h, which apply one function to every element."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ FLOAT_MAX = float(np.finfo(np.float32).max)
 INT8_VALUES = np.arange(256).astype(np.int8).astype(np.int64)
 
 
-def clamp_parameters(output: Tensor, activation: str = "NONE") -> dict[str, Parameter]:
+def clamp_parameters(output: Tensor, activation: str = "NONE") -> dict[str, Any]:
     """For `limit` in kernels/elementwise.h."""
     low, high = activation_bounds(activation)
     if output.type == "float32":

@@ -18,7 +18,7 @@ def _q31(real: float) -> int:
 
 
 def multiply_q31(a: Array, b: Array | int) -> Array:
-    return (a * b + 2**30) >> 31
+    return np.asarray(np.right_shift(a * b + 2**30, 31))
 
 
 def shift_right_rounded(values: Array, bits: int) -> Array:
@@ -27,7 +27,7 @@ def shift_right_rounded(values: Array, bits: int) -> Array:
 
 
 def shift_left_saturated(values: Array, bits: int) -> Array:
-    return np.clip(values << bits, -(2**31), ONE)
+    return np.asarray(np.clip(values << bits, -(2**31), ONE))
 
 
 def rescale(values: Array, multiplier: int, shift: int) -> Array:

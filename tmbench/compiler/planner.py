@@ -55,7 +55,7 @@ def _needs(blocks: Sequence[Block], leads: Leads) -> Integers:
     for (a, b), lead in leads.items():
         step = blocks[a].first
         shared[step] = max(shared[step], min(blocks[a].size - lead, blocks[b].size))
-    return changes.cumsum() - shared
+    return np.asarray(changes.cumsum() - shared)
 
 
 def _layouts(blocks: Sequence[Block], sizes: Integers, leads: Leads) -> Iterator[Integers]:

@@ -100,7 +100,8 @@ class Walker:
         origin = source if isinstance(source, Tensor) else replace(target)
         pointers = {target: destination} | ({origin: source} if isinstance(source, Pointer) else {})
         node = Node("", {}, (origin,), (target,), simd=self._simd)
-        parameters = copy_parameters(node, *[window([like.nbytes])] * 2, 1)
+        whole = window([like.nbytes])
+        parameters = copy_parameters(node, whole, whole, 1)
         return self._bound([Call("copy.h", "copy", parameters, (origin, target))], pointers)
 
     def _bound(self, calls: Sequence[Call], pointers: Mapping[Tensor, Pointer]) -> list[Run]:

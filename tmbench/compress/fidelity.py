@@ -15,7 +15,7 @@ from tmbench.reference import Reference, run_references
 from tmbench.results import Record
 
 
-class Fidelity(Record, kw_only=True):
+class Fidelity(Record, frozen=True, kw_only=True):
     """Errors are in real units, over every element of every output. Shares are fractions of 1."""
 
     unmeasured: str | None = None  # why there are no figures

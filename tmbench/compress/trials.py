@@ -23,14 +23,14 @@ from tmbench.results import Record, Result
 _RANDOM_SAMPLES = 8
 
 
-class OnTarget(Record, kw_only=True):
+class OnTarget(Record, frozen=True, kw_only=True):
     flash: int | None
     ram: int | None
     ticks: int | None
     verified: str
 
 
-class Width(Record, kw_only=True):
+class Width(Record, frozen=True, kw_only=True):
     bits: int
     size: int
     weights: tuple[Outcome, ...]
@@ -39,7 +39,7 @@ class Width(Record, kw_only=True):
     on_target: OnTarget | None = None
 
 
-class Trial(Record, kw_only=True):
+class Trial(Record, frozen=True, kw_only=True):
     """As `compress --json` writes it."""
 
     schema: int = 1

@@ -157,7 +157,11 @@ def find_simulator(target: Target, simulator: Simulator, path: str | None = None
 def missing_tools(target: Target, simulator: Simulator) -> tuple[str, ...]:
     """For each program that a run needs and that is not there, how to get it."""
     messages = []
-    for find in (find_make, lambda: find_compiler(target), lambda: find_simulator(target, simulator)):
+    for find in (
+        find_make,
+        lambda: find_compiler(target),
+        lambda: find_simulator(target, simulator),
+    ):
         try:
             find()
         except ToolError as error:

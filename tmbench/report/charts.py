@@ -61,7 +61,7 @@ def operator_key(colours: Mapping[str, str]) -> list[Bar]:
 
 def _decimal_step(top: int, most: int) -> int:
     steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
-    return next(step for step in steps if top <= step * most)
+    return int(next(step for step in steps if top <= step * most))
 
 
 def _short_count(value: int) -> str:

@@ -87,7 +87,9 @@ uint64_t ticks_between(uint64_t earlier, uint64_t later) {
 
 void spin(uint32_t turns) { asm volatile("1: addi %0, %0, -1\n bnez %0, 1b" : "+r"(turns)); }
 
-__attribute__((weak)) void write(const char* text, size_t size) { simulator_call(4, 1, text, size); }
+__attribute__((weak)) void write(const char* text, size_t size) {
+  simulator_call(4, 1, text, size);
+}
 
 __attribute__((weak)) void exit(int status) {
   for (;;) simulator_call(1, status, nullptr, 0);
@@ -98,7 +100,8 @@ extern "C" __attribute__((used)) void tmbench_fault(uint32_t cause, uintptr_t co
   if (stack < stack_limit()) report_fault("stack overflow", code);
   if (cause == 0) report_fault("illegal instruction", code);
   if (cause == 9) report_fault("unaligned access", code, &data);
-  if (cause == 2 || cause == 14 || cause == 20) report_fault("jump to an invalid address", 0, &code);
+  if (cause == 2 || cause == 14 || cause == 20)
+    report_fault("jump to an invalid address", 0, &code);
   report_fault("invalid memory access", code, &data);
 }
 

@@ -14,26 +14,26 @@
 #define TMBENCH_ARGUMENT_REGISTERS "+r"(r0), "+r"(r1), "+r"(r2), "+r"(r3)
 
 // Assembler macros that take a constant of any size: `set_to reg, n` and `advance reg, n`.
-#define TMBENCH_BEGIN                    \
-  ".macro set_to reg, n\n"               \
-  "  movw \\reg, #(\\n) & 0xFFFF\n"      \
-  "  .if ((\\n) >> 16) & 0xFFFF\n"       \
-  "    movt \\reg, #((\\n) >> 16) & 0xFFFF\n" \
-  "  .endif\n"                           \
-  ".endm\n"                              \
-  ".macro in_parts op, reg, n\n"         \
+#define TMBENCH_BEGIN                                    \
+  ".macro set_to reg, n\n"                               \
+  "  movw \\reg, #(\\n) & 0xFFFF\n"                      \
+  "  .if ((\\n) >> 16) & 0xFFFF\n"                       \
+  "    movt \\reg, #((\\n) >> 16) & 0xFFFF\n"            \
+  "  .endif\n"                                           \
+  ".endm\n"                                              \
+  ".macro in_parts op, reg, n\n"                         \
   "  .irp part, 0xFFF, 0xFF000, 0xFF00000, 0x70000000\n" \
-  "    .if (\\n) & \\part\n"             \
-  "      \\op \\reg, \\reg, #(\\n) & \\part\n" \
-  "    .endif\n"                         \
-  "  .endr\n"                            \
-  ".endm\n"                              \
-  ".macro advance reg, n\n"              \
-  "  .if (\\n) < 0\n"                    \
-  "    in_parts sub, \\reg, -(\\n)\n"    \
-  "  .else\n"                            \
-  "    in_parts add, \\reg, \\n\n"       \
-  "  .endif\n"                           \
+  "    .if (\\n) & \\part\n"                             \
+  "      \\op \\reg, \\reg, #(\\n) & \\part\n"           \
+  "    .endif\n"                                         \
+  "  .endr\n"                                            \
+  ".endm\n"                                              \
+  ".macro advance reg, n\n"                              \
+  "  .if (\\n) < 0\n"                                    \
+  "    in_parts sub, \\reg, -(\\n)\n"                    \
+  "  .else\n"                                            \
+  "    in_parts add, \\reg, \\n\n"                       \
+  "  .endif\n"                                           \
   ".endm\n"
 
 #define TMBENCH_END ".purgem set_to\n .purgem in_parts\n .purgem advance\n"

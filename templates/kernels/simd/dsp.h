@@ -8,28 +8,28 @@
 // `to_int8 sum, multiplier, shift` for the roundings that shift right. The table holds the
 // multiplier doubled, less 2^32, so SMMLAR adds the sum back. The shift leaves the last bit that
 // it drops in the carry flag, which ADC then rounds with.
-#define TMBENCH_DSP_TO_INT8                    \
-  ".macro to_int8 sum, multiplier, shift\n"    \
+#define TMBENCH_DSP_TO_INT8                      \
+  ".macro to_int8 sum, multiplier, shift\n"      \
   "  smmlar \\sum, \\sum, \\multiplier, \\sum\n" \
-  "  .if %c[rectified] == 0\n"                 \
-  "    add \\sum, \\sum, \\sum, asr #31\n"     \
-  "  .endif\n"                                 \
-  "  asrs \\sum, \\sum, \\shift\n"             \
-  "  adc \\sum, \\sum, #%c[zero]\n"            \
-  "  ssat \\sum, #8, \\sum\n"                  \
-  "  .if %c[low] > -128\n"                     \
-  "    cmp \\sum, #%c[low]\n"                  \
-  "    it lt\n"                                \
-  "    movlt \\sum, #%c[low]\n"                \
-  "  .endif\n"                                 \
-  "  .if %c[high] < 127\n"                     \
-  "    cmp \\sum, #%c[high]\n"                 \
-  "    it gt\n"                                \
-  "    movgt \\sum, #%c[high]\n"               \
-  "  .endif\n"                                 \
+  "  .if %c[rectified] == 0\n"                   \
+  "    add \\sum, \\sum, \\sum, asr #31\n"       \
+  "  .endif\n"                                   \
+  "  asrs \\sum, \\sum, \\shift\n"               \
+  "  adc \\sum, \\sum, #%c[zero]\n"              \
+  "  ssat \\sum, #8, \\sum\n"                    \
+  "  .if %c[low] > -128\n"                       \
+  "    cmp \\sum, #%c[low]\n"                    \
+  "    it lt\n"                                  \
+  "    movlt \\sum, #%c[low]\n"                  \
+  "  .endif\n"                                   \
+  "  .if %c[high] < 127\n"                       \
+  "    cmp \\sum, #%c[high]\n"                   \
+  "    it gt\n"                                  \
+  "    movgt \\sum, #%c[high]\n"                 \
+  "  .endif\n"                                   \
   ".endm\n"
 
-#define TMBENCH_DSP_OUTPUT(P)                                                            \
+#define TMBENCH_DSP_OUTPUT(P)                                                               \
   [rectified] "n"(P::rounding == kRectified), [zero] "n"(P::zero_point), [low] "n"(P::low), \
       [high] "n"(P::high)
 
@@ -102,7 +102,7 @@ struct Product<P, kDspTile> : Staged<uint32_t> {
   // On the stack: table, output, tile, end of the tile's loop, end of the output.
   template <int kRows, int kLanes, int kBlocks>
   static TMBENCH_KERNEL void blocks(const void* tile, const void* weights, const void* table,
-                                       void* output) {
+                                    void* output) {
     constexpr int kSteps = P::stored_depth / 2;
     constexpr int kLoops = kSteps <= 20 ? 0 : kSteps / 8;
     TMBENCH_ARGUMENTS(tile, weights, table, output);
@@ -309,7 +309,7 @@ struct DepthwiseLine<P, kDspTile> {
   // r4 to r7: sums. r8 to r12: operands. lr: blocks left. On the stack: pixels left.
   // r0 is .Lat bytes past the block's first tap.
   static TMBENCH_KERNEL void line(const void* input, const void* weights, const void* table,
-                                     void* output) {
+                                  void* output) {
     constexpr int kBlocks = (P::channels + 3) / 4;
     TMBENCH_ARGUMENTS(input, weights, table, output);
     asm volatile(TMBENCH_BEGIN TMBENCH_DSP_TO_INT8 R"(

@@ -9,66 +9,66 @@
 // left shifts before them. VRSHL rounds halves up, so negative values first lose 1.
 //
 // `narrow a, b, zero` leaves the outputs of `a` and `b` in alternate 16-bit lanes of `a`.
-#define TMBENCH_HELIUM_OUTPUT_MACROS                     \
-  ".macro each op, a, b, operand\n"                      \
-  "  \\op \\a, \\a, \\operand\n"                         \
-  "  .ifnb \\b\n"                                        \
-  "    \\op \\b, \\b, \\operand\n"                       \
-  "  .endif\n"                                           \
-  ".endm\n"                                              \
-  ".macro lower_if_shifted sums, shifts, spare\n"        \
-  "  .ifnb \\sums\n"                                     \
-  "    vand \\spare, \\sums, \\shifts\n"                 \
-  "    vshr.s32 \\spare, \\spare, #31\n"                 \
-  "    vqadd.s32 \\sums, \\sums, \\spare\n"              \
-  "  .endif\n"                                           \
-  ".endm\n"                                              \
-  ".macro rescale table, a, b, scale, spare, one\n"      \
-  "  .if %c[rounding] == 0\n"                            \
-  "    vldrw.32 \\spare, [\\table], #16\n"               \
-  "    each vshl.s32, \\a, \\b, \\spare\n"               \
-  "  .endif\n"                                           \
-  "  vldrw.32 \\scale, [\\table], #16\n"                 \
-  "  each vqrdmulh.s32, \\a, \\b, \\scale\n"             \
-  "  vldrw.32 \\scale, [\\table], #16\n"                 \
-  "  .if %c[rounding] == 0\n"                            \
-  "    lower_if_shifted \\a, \\scale, \\spare\n"         \
-  "    lower_if_shifted \\b, \\scale, \\spare\n"         \
-  "  .elseif %c[rounding] == 1\n"                        \
-  "    each vqdmlah.s32, \\a, \\b, \\one\n"              \
-  "  .endif\n"                                           \
-  "  each vrshl.s32, \\a, \\b, \\scale\n"                \
-  ".endm\n"                                              \
-  ".macro narrow a, b, zero, spare, scalar\n"            \
-  "  vqmovnb.s32 \\a, \\a\n"                             \
-  "  .ifnb \\b\n"                                        \
-  "    vqmovnt.s32 \\a, \\b\n"                           \
-  "  .endif\n"                                           \
-  "  .if %c[zero]\n"                                     \
-  "    vqadd.s16 \\a, \\a, \\zero\n"                     \
-  "  .endif\n"                                           \
-  "  .if %c[clamps_low]\n"                               \
-  "    movw \\scalar, #%c[low] & 0xFFFF\n"               \
-  "    vdup.16 \\spare, \\scalar\n"                      \
-  "    vmax.s16 \\a, \\a, \\spare\n"                     \
-  "  .endif\n"                                           \
-  "  .if %c[clamps_high]\n"                              \
-  "    movw \\scalar, #%c[high] & 0xFFFF\n"              \
-  "    vdup.16 \\spare, \\scalar\n"                      \
-  "    vmin.s16 \\a, \\a, \\spare\n"                     \
-  "  .endif\n"                                           \
-  "  .if %c[size] == 1\n"                                \
-  "    vqmovnb.s16 \\a, \\a\n"                           \
-  "  .endif\n"                                           \
+#define TMBENCH_HELIUM_OUTPUT_MACROS                \
+  ".macro each op, a, b, operand\n"                 \
+  "  \\op \\a, \\a, \\operand\n"                    \
+  "  .ifnb \\b\n"                                   \
+  "    \\op \\b, \\b, \\operand\n"                  \
+  "  .endif\n"                                      \
+  ".endm\n"                                         \
+  ".macro lower_if_shifted sums, shifts, spare\n"   \
+  "  .ifnb \\sums\n"                                \
+  "    vand \\spare, \\sums, \\shifts\n"            \
+  "    vshr.s32 \\spare, \\spare, #31\n"            \
+  "    vqadd.s32 \\sums, \\sums, \\spare\n"         \
+  "  .endif\n"                                      \
+  ".endm\n"                                         \
+  ".macro rescale table, a, b, scale, spare, one\n" \
+  "  .if %c[rounding] == 0\n"                       \
+  "    vldrw.32 \\spare, [\\table], #16\n"          \
+  "    each vshl.s32, \\a, \\b, \\spare\n"          \
+  "  .endif\n"                                      \
+  "  vldrw.32 \\scale, [\\table], #16\n"            \
+  "  each vqrdmulh.s32, \\a, \\b, \\scale\n"        \
+  "  vldrw.32 \\scale, [\\table], #16\n"            \
+  "  .if %c[rounding] == 0\n"                       \
+  "    lower_if_shifted \\a, \\scale, \\spare\n"    \
+  "    lower_if_shifted \\b, \\scale, \\spare\n"    \
+  "  .elseif %c[rounding] == 1\n"                   \
+  "    each vqdmlah.s32, \\a, \\b, \\one\n"         \
+  "  .endif\n"                                      \
+  "  each vrshl.s32, \\a, \\b, \\scale\n"           \
+  ".endm\n"                                         \
+  ".macro narrow a, b, zero, spare, scalar\n"       \
+  "  vqmovnb.s32 \\a, \\a\n"                        \
+  "  .ifnb \\b\n"                                   \
+  "    vqmovnt.s32 \\a, \\b\n"                      \
+  "  .endif\n"                                      \
+  "  .if %c[zero]\n"                                \
+  "    vqadd.s16 \\a, \\a, \\zero\n"                \
+  "  .endif\n"                                      \
+  "  .if %c[clamps_low]\n"                          \
+  "    movw \\scalar, #%c[low] & 0xFFFF\n"          \
+  "    vdup.16 \\spare, \\scalar\n"                 \
+  "    vmax.s16 \\a, \\a, \\spare\n"                \
+  "  .endif\n"                                      \
+  "  .if %c[clamps_high]\n"                         \
+  "    movw \\scalar, #%c[high] & 0xFFFF\n"         \
+  "    vdup.16 \\spare, \\scalar\n"                 \
+  "    vmin.s16 \\a, \\a, \\spare\n"                \
+  "  .endif\n"                                      \
+  "  .if %c[size] == 1\n"                           \
+  "    vqmovnb.s16 \\a, \\a\n"                      \
+  "  .endif\n"                                      \
   ".endm\n"
 
 #define TMBENCH_HELIUM_OUTPUT_END \
   ".purgem each\n .purgem lower_if_shifted\n .purgem rescale\n .purgem narrow\n"
 
-#define TMBENCH_HELIUM_OUTPUT(P)                                                             \
-  [rounding] "n"(P::rounding), [zero] "n"(P::zero_point), [low] "n"(P::low),                 \
-      [high] "n"(P::high), [size] "n"(sizeof(typename P::Output)),                           \
-      [clamps_low] "n"(P::low > (sizeof(typename P::Output) == 1 ? INT8_MIN : INT16_MIN)),   \
+#define TMBENCH_HELIUM_OUTPUT(P)                                                                  \
+  [rounding] "n"(P::rounding), [zero] "n"(P::zero_point), [low] "n"(P::low), [high] "n"(P::high), \
+      [size] "n"(sizeof(typename P::Output)),                                                     \
+      [clamps_low] "n"(P::low > (sizeof(typename P::Output) == 1 ? INT8_MIN : INT16_MIN)),        \
       [clamps_high] "n"(P::high < (sizeof(typename P::Output) == 1 ? INT8_MAX : INT16_MAX))
 
 namespace tmbench {
@@ -147,7 +147,7 @@ struct Product<P, kHelium> : Unstaged {
   // r11: table. On the stack: both rows, the table's start, and r7 during a long row.
   template <int kRows, int kLanes, int kBlocks>
   static TMBENCH_KERNEL void blocks(const void* rows, const void* weights, const void* table,
-                                       void* output) {
+                                    void* output) {
     constexpr int kSteps = P::depth / 16;
     constexpr int kLoops = kSteps <= 9 ? 0 : kSteps / 4;
     TMBENCH_ARGUMENTS(rows, weights, table, output);
@@ -329,7 +329,7 @@ struct DepthwiseLine<P, kHelium> {
   // first tap. r3, r5: their outputs. r6: pixels left. r7 to r12: constants. lr: blocks left.
   template <int kPixels, int kCount>
   static TMBENCH_KERNEL void line(const void* input, const void* weights, const void* table,
-                                     void* output) {
+                                  void* output) {
     constexpr int kBlocks = (P::channels + 7) / 8;
     TMBENCH_ARGUMENTS(input, weights, table, output);
     asm volatile(TMBENCH_BEGIN TMBENCH_HELIUM_OUTPUT_MACROS R"(

@@ -188,7 +188,8 @@ struct DepthwiseLine {
     using Partial = typename P::Partial;
     Partial sums[kLanes];
     TMBENCH_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) sums[lane] = first_sum<P, Partial>(bias, first + lane);
+    for (int lane = 0; lane < kLanes; ++lane)
+      sums[lane] = first_sum<P, Partial>(bias, first + lane);
 #pragma GCC unroll 1
     for (int y = 0; y < P::taps_y; ++y) {
 #pragma GCC unroll 3

@@ -46,7 +46,8 @@ struct WideSums : Unstaged {
       for (int lane = 0; lane < kLanes; ++lane) {
         const auto factors = Step::weights(weights);
         TMBENCH_UNROLL
-        for (int row = 0; row < kRows; ++row) Step::dot(parts[row * kLanes + lane], values[row], factors);
+        for (int row = 0; row < kRows; ++row)
+          Step::dot(parts[row * kLanes + lane], values[row], factors);
       }
     }
     TMBENCH_UNROLL

@@ -77,10 +77,10 @@ def _hard_swish(node: Node) -> Lowered:
         return unary(node, _HEADER, "HardSwish")
 
     def times(values: Array, factor: int) -> Array:
-        return (values * min((factor + 2**15) >> 16, 32767) + 2**14) >> 15
+        return np.asarray((values * min((factor + 2**15) >> 16, 32767) + 2**14) >> 15)
 
     def doubled(values: Array, bits: int) -> Array:
-        return np.clip(values << bits, -32768, 32767)
+        return np.asarray(np.clip(values << bits, -32768, 32767))
 
     x, fine_scale = (INT8_VALUES - zero_point(source)) << 7, scale(source) / 128
     factor, shift = multiplier(float(fine_scale / scale(output)))

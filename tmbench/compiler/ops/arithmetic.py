@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def _operands(node: Node) -> tuple[Tensor, Tensor, Tensor]:
     return a, b, node.output
 
 
-def _clamp(node: Node) -> dict[str, Parameter]:
+def _clamp(node: Node) -> dict[str, Any]:
     activation = node.options.get("fused_activation_function", "NONE")
     if node.name == "ADD" and node.output.type == "int32":
         activation = "NONE"  # TFLM ignores it

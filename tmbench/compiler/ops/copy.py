@@ -18,6 +18,7 @@ from tmbench.compiler.copies import (
     Move,
     Pick,
     along,
+    box,
     copy_calls,
     copy_parameters,
     kernel_name,
@@ -45,7 +46,7 @@ def _reverse(node: Node) -> Lowered:
     rank = len(node.input(0).shape)
     axes = {axis_of(axis, rank) for axis in integers(node, 1)}
     index = [slice(None, None, -1 if axis in axes else 1) for axis in range(rank)]
-    return _picked(node, lambda array: array[(*index, ...)])
+    return _picked(node, box(*index))
 
 
 def _broadcast_to(node: Node) -> Lowered:
@@ -108,22 +109,22 @@ def _slice(node: Node) -> Lowered:
         end = length if count == -1 else first + count
         require(0 <= first <= end <= length, f"it takes {first}:{end} of {length} elements")
         index.append(slice(first, end))
-    return _picked(node, lambda array: array[(*index, ...)])
+    return _picked(node, box(*index))
 
 
 def _floating_box(
-    node: Node, large: Tensor, box: Tensor, writes_large: bool
+    node: Node, large: Tensor, part: Tensor, writes_large: bool
 ) -> dict[str, Parameter]:
-    """For copying `box` from or to a place in `large` that is known only at run time."""
-    room = tuple(outer - inner for outer, inner in zip(large.shape, box.shape, strict=True))
-    require(room and min(room) >= 0 and box.size, f"{box.name!r} is no part of {large.name!r}")
-    inside = window(large.shape, lambda array: array[tuple(map(slice, box.shape))])
-    windows = (window(box.shape), inside) if writes_large else (inside, window(box.shape))
+    """For copying `part` from or to a place in `large` that is known only at run time."""
+    room = tuple(outer - inner for outer, inner in zip(large.shape, part.shape, strict=True))
+    require(room and min(room) >= 0 and part.size, f"{part.name!r} is no part of {large.name!r}")
+    inside = window(large.shape, box(*map(slice, part.shape)))
+    windows = (window(part.shape), inside) if writes_large else (inside, window(part.shape))
     strides, item = dense_strides(large.shape), large.dtype.itemsize
     offsets = [stride for stride, free in zip(strides, room, strict=True) if free]
     return {
         **copy_parameters(node, *windows, item, *offsets),
-        "box": box.shape,
+        "box": part.shape,
         "room": room,
         "strides": tuple(stride * item for stride in strides),
     }

@@ -7,7 +7,16 @@ from itertools import product
 import numpy as np
 
 from tmbench.compiler.checks import expect_output, expect_shape, expect_type, integers
-from tmbench.compiler.copies import Move, Pick, copy_calls, fill_calls, kernel_name, lead, whole
+from tmbench.compiler.copies import (
+    Move,
+    Pick,
+    box,
+    copy_calls,
+    fill_calls,
+    kernel_name,
+    lead,
+    whole,
+)
 from tmbench.compiler.lowering import Lowered, Node, Op, require
 from tmbench.compiler.quantization import zero_point
 from tmbench.model.graph import Array, Tensor
@@ -20,10 +29,6 @@ def _margins(node: Node, position: int, rank: int) -> Margins:
     require(len(values) == 2 * rank, f"it has {len(values)} margins for {rank} axes")
     require(min(values, default=0) >= 0, "a margin is negative")
     return list(zip(values[::2], values[1::2], strict=True))
-
-
-def _box(*index: slice) -> Pick:
-    return lambda array: array[(*index, ...)]
 
 
 def _centre(node: Node) -> list[slice]:
@@ -47,9 +52,9 @@ def _pad(node: Node) -> Lowered:
         value = np.array([zero_point(output) if source.type == "int8" else 0], output.dtype)
     if source.size == output.size:
         return Lowered(alias=source)
-    move = Move(source, output, write=_box(*centre))
+    move = Move(source, output, write=box(*centre))
     borders = [
-        _box(*centre[:axis], side)
+        box(*centre[:axis], side)
         for axis, inner in enumerate(centre)
         for side in (slice(inner.start), slice(inner.stop, None))
     ]
@@ -62,7 +67,7 @@ def _pad(node: Node) -> Lowered:
 def _mirror_pad(node: Node) -> Lowered:
     source, output, centre = node.input(0), node.output, _centre(node)
     edge = int(node.options["mode"] == "REFLECT")  # whether the mirror is on the outermost element
-    moves = [Move(source, output, write=_box(*centre))]
+    moves = [Move(source, output, write=box(*centre))]
     for axis, inner in reversed(list(enumerate(centre))):
         before, after = inner.start, output.shape[axis] - inner.stop
         require(max(before, after) + edge <= source.shape[axis], "a margin is wider than the input")
@@ -70,9 +75,9 @@ def _mirror_pad(node: Node) -> Lowered:
             (before, 0, inner.start + edge),
             (after, inner.stop, inner.stop - edge - after),
         ):
-            read = _flipped(_box(*centre[:axis], slice(original, original + count)), axis)
+            read = _flipped(box(*centre[:axis], slice(original, original + count)), axis)
             moves.append(
-                Move(output, output, read, _box(*centre[:axis], slice(first, first + count)))
+                Move(output, output, read, box(*centre[:axis], slice(first, first + count)))
             )
     leads = {source: lead(moves[0])} if source.data is None else {}
     return Lowered(copy_calls(node, *moves), kernel_name(node), leads)
@@ -113,10 +118,10 @@ def _block_picks(node: Node, space: Tensor, batch: Tensor) -> Iterator[tuple[Pic
     order = [len(axes), *(i for axis in axes for i in (len(axes) + 1 + axis, axis)), -1]
 
     def picks(pieces: Sequence[tuple[slice, slice, slice]]) -> tuple[Pick, Pick]:
-        in_space = _box(slice(None), *(piece[0] for piece in pieces))
+        in_space = box(slice(None), *(piece[0] for piece in pieces))
         parts = [part for piece in pieces for part in piece[1:]]
         split = [images, *(part.stop - part.start for part in parts), depth]
-        in_batch = _box(slice(None), *parts)
+        in_batch = box(slice(None), *parts)
         return (
             lambda array: in_space(array).reshape(split),
             lambda array: in_batch(array.reshape(*blocks, images, *counts, depth).transpose(order)),

@@ -63,10 +63,10 @@ def _neighbours(node: Node, old: int, new: int) -> tuple[Array, Array, Array]:
         return lower, np.clip(np.ceil(places), 0, old - 1), places - lower
     above, below = _ratio(node, old, new)
     step = (1024 * above + below // 2) // below  # integers have ten fractional bits
-    places = np.arange(new) * step + (step // 2 - 512) * halves
-    lower = np.clip(places // 1024, 0, old - 1)
-    weights = np.minimum(places - 1024 * lower, 1024).astype(np.int32)
-    return lower, np.clip((places + 1023) // 1024, 0, old - 1), weights
+    fixed = np.arange(new) * step + (step // 2 - 512) * halves
+    first = np.clip(fixed // 1024, 0, old - 1)
+    weights = np.minimum(fixed - 1024 * first, 1024).astype(np.int32)
+    return first, np.clip((fixed + 1023) // 1024, 0, old - 1), weights
 
 
 def _bilinear(node: Node) -> Lowered:

@@ -77,7 +77,9 @@ def _peak(subgraph: Subgraph) -> int:
         for index in set(indices) - {ABSENT}:
             lives[index] = (lives.get(index, (step, step))[0], step)
     changes = [0] * (len(steps) + 2)
-    decoded = {i for operator in subgraph.operators if is_decode(operator) for i in operator.outputs}
+    decoded = {
+        i for operator in subgraph.operators if is_decode(operator) for i in operator.outputs
+    }
     for index, (first, last) in lives.items():
         if subgraph.tensors[index].data is None and index not in decoded:
             changes[first] += subgraph.tensors[index].nbytes
@@ -119,7 +121,9 @@ def with_proven_sizes(result: Result, asked: int | None) -> Result:
     sizes = {"arena": (total or 0) - persistent, "persistent": persistent}
     spare = {name: parts[name].size - size for name, size in sizes.items() if name in parts}
     regions = tuple(
-        replace(r, used=r.used - sum(n for name, n in spare.items() if parts[name].region == r.name))
+        replace(
+            r, used=r.used - sum(n for name, n in spare.items() if parts[name].region == r.name)
+        )
         for r in result.board.regions
     )
     placements = tuple(
