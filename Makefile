@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTHON ?= python3
 CXX_SOURCES = $(shell find templates targets examples tests -name '*.h' -o -name '*.cc' -o -name '*.c')
 
-.PHONY: demo test test-full lint format bench record-counts lock setup demo-packages test-packages
+.PHONY: demo test test-full lint format bench record-counts docs lock setup demo-packages test-packages
 
 demo: demo-packages $(VENV)/ready ## benchmark the example on Corstone-300
 	$(BIN)/python examples/make_kws.py examples/kws.tflite
@@ -35,6 +35,10 @@ format: $(VENV)/ready
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CXX_SOURCES)
+
+docs: $(VENV)/ready ## the pages that are written from the code
+	$(BIN)/python scripts/write_operators_page.py > docs/operators.md
+	$(BIN)/tmbench report --schema > docs/results.schema.json
 
 lock: $(BIN)/uv ## after changing the dependencies in pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header \

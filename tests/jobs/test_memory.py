@@ -98,3 +98,13 @@ def test_a_write_past_the_arena_is_caught():
     subprocess.run(["make"], cwd=built.folder, check=True, capture_output=True)
     with pytest.raises(ToolError, match="guard after the arena"):
         run_image(built.elf, load_target(CORSTONE))
+
+
+def test_the_footprint_leaves_out_the_harness_and_its_samples():
+    model = str(save(dense(widths=(8,) * 101)))
+    plain, heavy = (
+        bench.run(Job(model=model, target=CORSTONE, **options))
+        for options in ({}, {"samples": 20, "embed_analysis": True})
+    )
+    assert (plain.flash, plain.ram) == (heavy.flash, heavy.ram)
+    assert plain.ram.total == plain.arena.total + plain.ram.stack  # no room for 100 events

@@ -104,6 +104,6 @@ def _phases(node: Node, axis: int, stride: int) -> list[tuple[Axis, list[int]]]:
 _TYPES = ("int8", "int16", "float32")
 
 OPS = {
-    "CONV_2D": Op(conv_2d, _TYPES, note="int4 weights and groups too"),
+    "CONV_2D": Op(conv_2d, _TYPES, note="Also int4 weights, and groups."),
     "TRANSPOSE_CONV": Op(transpose_conv, _TYPES, main=2),
 }

@@ -133,6 +133,6 @@ def _for_dsp(matrix: Array, rescale: Rescale, bias: Array) -> tuple[Array, Array
 
 OPS = {
     "DEPTHWISE_CONV_2D": Op(
-        depthwise_conv_2d, ("int8", "int16", "float32"), note="int4 weights too"
+        depthwise_conv_2d, ("int8", "int16", "float32"), note="Also int4 weights."
     ),
 }

@@ -135,6 +135,6 @@ def _matmul_layer(left: Tensor, right: Tensor, output: Tensor, channels: int) ->
 _TYPES = ("int8", "int16", "float32")
 
 OPS = {
-    "FULLY_CONNECTED": Op(fully_connected, _TYPES, note="int4 and per-channel weights too"),
+    "FULLY_CONNECTED": Op(fully_connected, _TYPES, note="Also int4 and per-channel weights."),
     "BATCH_MATMUL": Op(batch_matmul, _TYPES),
 }

@@ -1,0 +1,23 @@
+"""Prints docs/operators.md from the table of operators. `make docs` saves it."""
+
+from tmbench.compiler import control, ops
+
+HEAD = """\
+# Operators
+
+These are the built-in runtime's operators, with the types that their main input may have. `make docs`
+writes this page from the code. int16 layers take int8 weights.
+
+| Operator | Types | Notes |
+|---|---|---|
+"""
+
+
+def page() -> str:
+    rows = {name: (", ".join(op.types), op.note) for name, op in ops.table().items()}
+    rows |= {name: ("any", note) for name, note in control.OPERATORS.items()}
+    return HEAD + "".join(f"| {name} | {' | '.join(rows[name])} |\n" for name in sorted(rows))
+
+
+if __name__ == "__main__":
+    print(page(), end="")

@@ -1,0 +1,77 @@
+"""The docs' commands run, their links lead somewhere, and their generated page is current."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from scripts.write_operators_page import page
+from tests.support import needs
+from tests.support.command import tmbench
+
+PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").glob("*.md"))]
+PIPELINES = needs.ROOT / "docs/pipelines.md"
+
+
+def blocks(path, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def shell(commands, **variables):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    subprocess.run(["bash", "-ec", commands], env=os.environ | variables | {"PATH": path}, check=True)
+
+
+@pytest.fixture
+def _clone():
+    """What a user has after `make demo`."""
+    needs.wheel()
+    needs.target("x86")
+    needs.target("cortex_m_qemu")
+    shutil.copytree(needs.ROOT / "examples", "examples")
+    shell("python examples/make_kws.py examples/kws.tflite")
+    Path("tmbench.toml").write_text(blocks(PIPELINES, "toml")[0])
+
+
+@pytest.mark.usefixtures("_clone")
+@pytest.mark.parametrize("path", [p for p in PAGES if blocks(p, "sh")], ids=lambda path: path.name)
+def test_the_commands_of_a_page(path):
+    shell("".join(block for block in blocks(path, "sh") if not block.startswith("make ")))
+
+
+@pytest.mark.usefixtures("_clone")
+def test_the_ci_examples():
+    github, gitlab = map(yaml.safe_load, blocks(PIPELINES, "yaml"))
+    tmbench("run", "--config", "tmbench.toml", "--json", "main.json")
+    steps = [step.get("run", "") for step in github["jobs"]["models"]["steps"]]
+    shell("\n".join(s for s in steps if s.startswith("tmbench")), GITHUB_STEP_SUMMARY="summary.md")
+    assert "no change against the baseline" in Path("summary.md").read_text()
+    for index in "12":
+        shell("\n".join(gitlab["measure"]["script"]), CI_NODE_INDEX=index, CI_NODE_TOTAL="2")
+    shell("\n".join(gitlab["gate"]["script"]))
+    assert 'tests="2" failures="0"' in Path("junit.xml").read_text()
+
+
+@pytest.mark.usefixtures("_clone")
+def test_the_board_file_and_the_c_example_build():
+    Path("board.toml").write_text(blocks(needs.ROOT / "docs/adding-a-board.md", "toml")[0])
+    tmbench("build", "examples/kws.tflite", "--target", "board.toml")
+    tmbench("export", "examples/kws.tflite", "-o", ".", "--name", "kws")
+    Path("use.c").write_text(blocks(needs.ROOT / "docs/export.md", "c")[0])
+    shell("cc -Wall -Wextra -Werror -c use.c")
+
+
+def test_links_lead_to_files_and_the_readme_lists_every_page():
+    for path in PAGES:
+        links = re.findall(r"\]\((?!https:)([^)]+)\)", path.read_text())
+        assert not [link for link in links if not (path.parent / link).exists()]
+    assert not [path for path in PAGES[1:] if f"docs/{path.name}" not in PAGES[0].read_text()]
+
+
+def test_the_table_of_operators_is_current():
+    assert (needs.ROOT / "docs/operators.md").read_text() == page(), "run `make docs`"
