@@ -32,7 +32,7 @@ lint: setup
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 
 format: $(VENV)/ready
-	$(BIN)/ruff check --fix
+	$(BIN)/ruff check --fix --exit-zero --quiet
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CXX_SOURCES)
 

@@ -24,7 +24,9 @@ def blocks(path, language):
 
 def shell(commands, **variables):
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    subprocess.run(["bash", "-ec", commands], env=os.environ | variables | {"PATH": path}, check=True)
+    subprocess.run(
+        ["bash", "-ec", commands], env=os.environ | variables | {"PATH": path}, check=True
+    )
 
 
 @pytest.fixture

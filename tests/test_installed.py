@@ -13,7 +13,18 @@ from tests.support import needs
 from tests.support.command import tmbench
 from tests.support.models import dense, save
 
-COMMANDS = ["analyze", "build", "run", "parse", "compare", "report", "compress", "export", "targets", "doctor"]
+COMMANDS = [
+    "analyze",
+    "build",
+    "run",
+    "parse",
+    "compare",
+    "report",
+    "compress",
+    "export",
+    "targets",
+    "doctor",
+]
 
 
 def test_the_main_job_runs_from_a_wheel_and_is_unchecked_without_the_reference():
