@@ -5,8 +5,8 @@ from tmbench.compiler import control, ops
 HEAD = """\
 # Operators
 
-These are the built-in runtime's operators, with the types that their main input may have. `make docs`
-writes this page from the code. int16 layers take int8 weights.
+These are the built-in runtime's operators, with the types that their main input may have.
+`make docs` writes this page from the code. int16 layers take int8 weights.
 
 | Operator | Types | Notes |
 |---|---|---|
