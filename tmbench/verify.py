@@ -152,7 +152,7 @@ def _compare(tensor: Tensor, found: Blob, expected: bytes, approximate: bool) ->
     # Bytes that differ with equal values (a zero's sign, a NaN's payload) are still not exact.
     error = max(float(gaps.max(initial=0)), float(np.finfo(np.float32).smallest_subnormal))
     if tensor.type == "float32":
-        allowed = TOLERANCE * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+        allowed = TOLERANCE * float(np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
     else:
         allowed = 1 if tensor.quantization and tensor.quantization.scales else 0
     acceptable = gaps.size == 0 or (approximate and error <= allowed)

@@ -54,7 +54,7 @@ def _needs(blocks: Sequence[Block], leads: Leads) -> Integers:
     shared = np.zeros_like(changes)
     for (a, b), lead in leads.items():
         step = blocks[a].first
-        shared[step] = max(shared[step], min(blocks[a].size - lead, blocks[b].size))
+        shared[step] = max(int(shared[step]), min(blocks[a].size - lead, blocks[b].size))
     return np.asarray(changes.cumsum() - shared)
 
 

@@ -26,7 +26,7 @@ def scales(tensor: Tensor) -> Array:
 
 def scale(tensor: Tensor) -> np.float32:
     """Arithmetic on this stays in single precision; `float()` widens it, where TFLM does."""
-    value = np.float32(scales(tensor)[0])
+    value: np.float32 = np.float32(scales(tensor)[0])
     require(value > 0, f"{tensor.name!r} has a scale of 0")
     return value
 

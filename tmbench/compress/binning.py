@@ -22,7 +22,7 @@ def bin_weights(values: Array, bits: int, axis: int | None) -> LookupTable:
     indices = np.empty(rows.shape, np.uint8)
     for channel, (row, table) in enumerate(zip(rows, tables, strict=True)):
         if distinct[channel] <= stride:
-            table[:] = np.pad(np.unique(row), (0, stride - distinct[channel]), "edge")
+            table[:] = np.pad(np.unique(row), (0, int(stride - distinct[channel])), "edge")
         indices[channel] = np.searchsorted(_midpoints(table.astype(np.float64)), row)
     shaped = indices.reshape(moved.shape)
     return LookupTable(

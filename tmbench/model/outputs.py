@@ -33,7 +33,7 @@ def scales_and_zero_points(tensor: Tensor) -> tuple[Array, Array]:
     zero_points = np.array(tensor.quantization.zero_points, np.float64)
     axis = tensor.quantization.axis
     if len(scales) == 1 or axis < 0 or tensor.shape[axis : axis + 1] != scales.shape:
-        return scales[0], zero_points[0]
+        return np.asarray(scales[0]), np.asarray(zero_points[0])
     shape = (-1, *[1] * (len(tensor.shape) - axis - 1))
     return scales.reshape(shape), zero_points.reshape(shape)
 
