@@ -66,8 +66,8 @@ def project(body=ADD_UP, before="", in_size=16, out_size=16, files=None, **field
     return Project(
         files={"work.cc": work.encode(), "toy.cc": (sizes + _RUNTIME).encode(), **(files or {})},
         sources=("work.cc", "toy.cc"),
-        footprint_sources=("work.cc",),
-        footprint_roots=("work",),
+        footprint_sources=(),
+        footprint_roots=(),
         kernels="portable",
         **{"placements": (), **fields},
     )

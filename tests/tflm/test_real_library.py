@@ -66,8 +66,8 @@ def run(model, core="X86", **options):
 
 def assert_matches(result, row):
     assert result.status == "passed", result.error or result.failures
-    assert result.verified == "exact" or row["match"] == result.verified
-    assert list(result.check.expected_crc32) == row["output_crc32"]
+    assert result.verified in ("exact", row["match"])
+    assert row["match"] == "close" or list(result.output_crc32) == row["output_crc32"]
 
 
 def with_custom(model, **fields):
