@@ -91,7 +91,7 @@ TMBENCH_KERNEL void look_up(const void* input, void* output, int32_t count, cons
 template <typename T>
 TMBENCH_KERNEL bool none_between(const T* values, int32_t count, int32_t low, int32_t high) {
   for (int32_t i = 0; i < count; ++i) {
-    if (values[i] >= static_cast<T>(low) && values[i] <= static_cast<T>(high)) return false;
+    if (values[i] >= low && values[i] <= high) return false;
   }
   return true;
 }

@@ -6,7 +6,8 @@ import zlib
 import numpy as np
 import pytest
 
-from tests.operators.cases import MAKERS, case, same
+from tests.kernels import layers
+from tests.operators.cases import MAKERS, case, like, same
 from tests.support import needs
 from tests.support.graphs import op, tensor
 from tests.support.rig import SIMD_TARGETS, check
@@ -70,6 +71,28 @@ def test_curves_at_every_input():
         source = tensor([256], "int8", 0.04, 9)
         found.append(case(rng, op(name, [source], [same(source)]), given={source: np.arange(256)}))
     check(found)
+
+
+def test_multipliers_to_their_last_bit():
+    """One that is worked out in the wrong precision changes a few 16-bit values in 10,000."""
+    rng = np.random.default_rng(0)
+
+    def wide():
+        return like(rng, [30_000], "int16")
+
+    found = []
+    for _ in range(4):
+        found += [op(name, [wide()], [wide()]) for name in ("ABS", "RELU", "QUANTIZE")]
+        found += [op(name, [wide(), wide()], [wide()]) for name in ("ADD", "SUB", "MUL")]
+        found += [op("LEAKY_RELU", [wide()], [wide()], alpha=0.7)]
+        found += [layers.fully_connected(rng, "16x8-bias32", 900, 16, 128, "NONE") for _ in "12"]
+    check([case(rng, operator) for operator in found])
+
+
+def test_rsqrt_takes_every_value_when_none_is_negative():
+    source, output = tensor([256], "int8", 0.02, -128), tensor([256], "int8", 0.03, -128)
+    operator = op("RSQRT", [source], [output])
+    check([case(np.random.default_rng(0), operator, given={source: np.arange(256)})])
 
 
 def test_the_table_has_every_operator_that_tflm_registers():

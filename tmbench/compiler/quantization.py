@@ -31,6 +31,11 @@ def scale(tensor: Tensor) -> np.float32:
     return value
 
 
+def ratio(source: Tensor, output: Tensor) -> float:
+    """In double precision."""
+    return float(scale(source)) / float(scale(output))
+
+
 def zero_point(tensor: Tensor) -> int:
     if tensor.quantization is None or not tensor.quantization.zero_points:
         return 0

@@ -107,19 +107,10 @@ def fixed_scales(reals: Array | float, channels: int) -> Array:
 
 
 def channel_scales(source: Tensor, weights: Tensor, output_scale: float, channels: int) -> Array:
-    """The scales of a convolution, which TFLM computes in double precision."""
+    """In double precision, as TFLM computes them."""
     scales = quantization.scales(weights).astype(np.float64)
     require(
         len(scales) in (1, channels),
         f"its weights have {len(scales)} scales for {channels} output channels",
     )
     return fixed_scales(float(quantization.scale(source)) * scales / output_scale, channels)
-
-
-def tensor_scales(source: Tensor, weights: Tensor, output_scale: float, channels: int) -> Array:
-    """The scales of a matrix product. With only one, TFLM multiplies in single precision."""
-    scales = quantization.scales(weights)
-    if len(scales) > 1:
-        return channel_scales(source, weights, output_scale, channels)
-    with np.errstate(over="ignore"):
-        return fixed_scales(float(quantization.scale(source) * scales[0]) / output_scale, channels)

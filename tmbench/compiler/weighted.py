@@ -6,7 +6,7 @@ import numpy as np
 
 from tmbench.compiler import quantization
 from tmbench.compiler.lowering import Argument, CType, Node, Obstacle, Parameter, View, require
-from tmbench.compiler.rescale import Rescale, channel_scales, float_rescale, tensor_scales
+from tmbench.compiler.rescale import Rescale, channel_scales, float_rescale
 from tmbench.model.graph import Array, Tensor
 
 _WEIGHT_TYPES = {"int8": ("int8", "int4"), "int16": ("int8",), "float32": ("float32",)}
@@ -86,8 +86,7 @@ def weighted(node: Node, source: Tensor, channels: int, bias: Tensor | None) -> 
         return Weighted(source.type, weights, bias, float_rescale(activation))
 
     is_matrix = node.name == "FULLY_CONNECTED"
-    find_scales = tensor_scales if is_matrix else channel_scales
-    scales = find_scales(source, weights, float(quantization.scale(output)), channels)
+    scales = channel_scales(source, weights, float(quantization.scale(output)), channels)
     # TFLM's 16-bit convolutions ignore zero points, and all of them ignore those of the weights.
     has_zeros = is_matrix or source.type == "int8"
     input_zero, output_zero = (

@@ -13,6 +13,7 @@ from tmbench.compiler.ops.quantize import float_bits, requantize
 from tmbench.compiler.quantization import (
     activation_range,
     multiplier,
+    ratio,
     round_half_away,
     scale,
     zero_point,
@@ -32,7 +33,7 @@ def _relu(node: Node) -> Lowered:
     source, output = _tensors(node)
     if source.type == "float32":
         return unary(node, _HEADER, "Relu")
-    return requantize(node, float(scale(source) / scale(output)), low=zero_point(output))
+    return requantize(node, ratio(source, output), low=zero_point(output))
 
 
 def _relu6(node: Node) -> Lowered:
@@ -48,8 +49,8 @@ def _leaky_relu(node: Node) -> Lowered:
     alpha = np.float32(node.options["alpha"])
     if source.type == "float32":
         return unary(node, _HEADER, "LeakyRelu", numbers=[float_bits(alpha)])
-    above = multiplier(float(scale(source) / scale(output)))
-    below = multiplier(float(scale(source) * abs(alpha) / scale(output)))
+    above = multiplier(ratio(source, output))
+    below = multiplier(float(scale(source)) * abs(float(alpha)) / float(scale(output)))
     sign = -1 if alpha < 0 else 1
     if source.type == "int8":
         x = INT8_VALUES - zero_point(source)
@@ -82,10 +83,10 @@ def _hard_swish(node: Node) -> Lowered:
     def doubled(values: Array, bits: int) -> Array:
         return np.asarray(np.clip(values << bits, -32768, 32767))
 
-    x, fine_scale = (INT8_VALUES - zero_point(source)) << 7, scale(source) / 128
-    factor, shift = multiplier(float(fine_scale / scale(output)))
+    x, fine_scale = (INT8_VALUES - zero_point(source)) << 7, float(scale(source)) / 128
+    factor, shift = multiplier(fine_scale / float(scale(output)))
     require(shift <= 0, "its output scale is too small for its input")
-    gate_factor, gate_shift = multiplier(float(fine_scale / np.float32(3 / 32768)))
+    gate_factor, gate_shift = multiplier(fine_scale / (3 / 32768))
     if gate_shift > 0:
         gate = doubled(times(doubled(x, gate_shift - 1), gate_factor), 1)
     else:

@@ -64,12 +64,11 @@ def _add(node: Node, sign: int) -> Lowered:
     if a.type not in _QUANTIZED:
         return _plain(node, "Add", np.add) if sign > 0 else _plain(node, "Subtract", np.subtract)
     bits = 20 if a.type == "int8" else 15
-    precision = np.float64 if sign > 0 else np.float32  # as in TFLM, where the two differ
-    a_scale, b_scale, output_scale = (precision(scale(t)) for t in (a, b, output))
+    a_scale, b_scale, output_scale = (float(scale(t)) for t in (a, b, output))
     common = 2 * max(a_scale, b_scale)
     reals = a_scale / common, b_scale / common, common / (2**bits * output_scale)
     require(reals[2] < 1, "its output scale is too small for its inputs")
-    scalings = tuple(multiplier(float(real)) for real in reals)
+    scalings = tuple(map(multiplier, reals))
     zeros = zero_point(a), zero_point(b), zero_point(output)
     clamp = _clamp(node)
     if a.type == "int8" and (fit := _fit(sign, scalings, zeros, clamp["low"], clamp["high"])):
@@ -139,7 +138,7 @@ def _div(node: Node) -> Lowered:
     if a.type == "int32":
         lowered = _plain(node, "Divide", lambda x, y: (x - np.fmod(x, y)) // y)
         return refusing(lowered, b, 0, 0, "a divisor of 0")
-    scaling = multiplier(float(scale(a) / (scale(b) * scale(output))))
+    scaling = multiplier(float(scale(a)) / (float(scale(b)) * float(scale(output))))
     numbers = *(zero_point(tensor) for tensor in (a, b, output)), *scaling
     lowered = binary(node, _HEADER, "QuantizedDivide", _clamp(node), numbers)
     return refusing(lowered, b, zero_point(b), zero_point(b), "a divisor of 0")

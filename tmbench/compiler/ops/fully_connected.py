@@ -18,7 +18,7 @@ from tmbench.compiler.lowering import (
     require,
 )
 from tmbench.compiler.products import plan_product
-from tmbench.compiler.rescale import Rescale, float_rescale, tensor_scales
+from tmbench.compiler.rescale import Rescale, channel_scales, float_rescale
 from tmbench.compiler.sliding import line_of
 from tmbench.compiler.weighted import Weighted, weighted
 from tmbench.model.graph import Array, Tensor
@@ -126,7 +126,7 @@ def _matmul_layer(left: Tensor, right: Tensor, output: Tensor, channels: int) ->
     zeros = [quantization.zero_point(tensor) for tensor in (left, right, output)]
     require(left.type == "int8" or not any(zeros), "its int16 tensors must have zero points of 0")
     require(len(quantization.scales(right)) == 1, "TFLM takes only one scale for its right operand")
-    scales = tensor_scales(left, right, float(quantization.scale(output)), channels)
+    scales = channel_scales(left, right, float(quantization.scale(output)), channels)
     total = "int32" if left.type == "int8" else "int64"
     rescale = Rescale(total, output.type, *quantization.limits(output), zeros[2], scales)
     return Weighted(left.type, right, None, rescale, zeros[0], zeros[1])

@@ -1,5 +1,6 @@
 """Mathematical functions of one element."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from tmbench.compiler import fixed_point
 from tmbench.compiler.checks import expect_type, only_input
 from tmbench.compiler.elementwise import INT8_VALUES, clamp_parameters, refusing, tabulated, unary
 from tmbench.compiler.lowering import Lowered, Node, Op, require
-from tmbench.compiler.quantization import limits, multiplier, scale, zero_point
+from tmbench.compiler.quantization import limits, multiplier, ratio, scale, zero_point
 
 _HEADER = "functions.h"
 _FLOAT_ONLY = ("CEIL", "COS", "EXP", "FLOOR", "LOG", "NEG", "ROUND", "SIN", "SQRT", "SQUARE")
@@ -24,7 +25,7 @@ def _abs(node: Node) -> Lowered:
     if source.type == "float32" or (source.type == "int16" and source.quantization is None):
         return _plain("Abs", node)
     expect_type(output, source.type)
-    factor, shift = multiplier(float(scale(source) / scale(output)))
+    factor, shift = multiplier(ratio(source, output))
     if source.type == "int8":
         entries = fixed_point.rescale(np.abs(INT8_VALUES - zero_point(source)), factor, shift)
         return tabulated(node, source, entries + zero_point(output))
@@ -38,7 +39,7 @@ def _rsqrt(node: Node) -> Lowered:
     if source.type == "float32":
         return _plain("Rsqrt", node)
     expect_type(output, source.type)
-    factor, shift = multiplier(1 / float(np.sqrt(scale(source)) * scale(output)))
+    factor, shift = multiplier(1 / (math.sqrt(scale(source)) * float(scale(output))))
     require(shift >= -11, "its scales are too far apart")
     numbers = zero_point(source), factor, zero_point(output)
     parameters = clamp_parameters(output) | {"shift": shift}

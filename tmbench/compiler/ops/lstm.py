@@ -22,7 +22,7 @@ from tmbench.compiler.lowering import (
 )
 from tmbench.compiler.products import Product, plan_product
 from tmbench.compiler.quantization import multiplier, scale, scales, zero_point
-from tmbench.compiler.rescale import Rescale, float_rescale, tensor_scales
+from tmbench.compiler.rescale import Rescale, channel_scales, float_rescale
 from tmbench.compiler.weighted import Weighted, check_bias, constant_weights
 from tmbench.model.graph import Tensor
 
@@ -101,7 +101,7 @@ def _gates(
     else:
         symmetric = all(len(scales(gate)) == 1 and zero_point(gate) == 0 for gate in gates)
         require(symmetric, "its weights need one scale each, and zero points of 0")
-        factors = np.concatenate([tensor_scales(source, g, _GATE_SCALE, units) for g in gates])
+        factors = np.concatenate([channel_scales(source, g, _GATE_SCALE, units) for g in gates])
         rescale = Rescale(_SUMS[source.type], "int16", -32768, 32767, 0, factors)
         layer = Weighted(source.type, _stacked(gates), bias, rescale, zero_point(source))
     matrix = np.arange(layer.weights.size, dtype=np.int32).reshape(-1, depth)

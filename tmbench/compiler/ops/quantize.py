@@ -6,7 +6,7 @@ from tmbench.compiler import fixed_point
 from tmbench.compiler.checks import expect_type, foldable, only_input
 from tmbench.compiler.elementwise import clamp_parameters, in_step, tabulated, unary
 from tmbench.compiler.lowering import Call, Lowered, Node, Op, Scratch, require
-from tmbench.compiler.quantization import multiplier, scale, scales, zero_point
+from tmbench.compiler.quantization import multiplier, ratio, scale, scales, zero_point
 from tmbench.model.graph import Tensor
 
 _QUANTIZED_TO = {
@@ -45,7 +45,7 @@ def _quantize(node: Node) -> Lowered:
     if source.type == "float32":
         numbers = float_bits(scale(output) / 2), zero_point(output)
         return unary(node, "quantize.h", "Quantize", clamp_parameters(output), numbers)
-    return requantize(node, float(scale(source)) / float(scale(output)))
+    return requantize(node, ratio(source, output))
 
 
 def dequantize_call(like: Tensor, source: Tensor | Scratch, output: Tensor) -> Call:

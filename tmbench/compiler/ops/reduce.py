@@ -19,7 +19,7 @@ from tmbench.compiler.elementwise import (
 )
 from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, require
 from tmbench.compiler.ops.arithmetic import running_sum
-from tmbench.compiler.quantization import limits, multiplier, scale, zero_point
+from tmbench.compiler.quantization import limits, multiplier, ratio, zero_point
 
 _HEADER = "reduce.h"
 
@@ -77,7 +77,7 @@ def _sum(node: Node, mean: bool) -> Lowered:
     count = math.prod(loop.length for loop in _layout(node)[1])
     if source.type == "float32":
         return _reduced(node, "FloatMean", {"start": 0.0, "divisor": count if mean else 1})
-    factor, shift = multiplier(float(scale(source)) / float(scale(output)))
+    factor, shift = multiplier(ratio(source, output))
     if mean:
         # TFLM divides the multiplier, and keeps as many of its bits as the shift allows.
         bits = min(count.bit_length() - 1, 31 + shift)

@@ -8,8 +8,8 @@ from tmbench.compiler.copies import run_parameters
 from tmbench.compiler.elementwise import clamp_parameters
 from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, Scratch, require
 from tmbench.compiler.products import plan_product
-from tmbench.compiler.quantization import limits, multiplier, scale, zero_point
-from tmbench.compiler.rescale import Rescale, fixed_scales, float_rescale
+from tmbench.compiler.quantization import limits, scale, zero_point
+from tmbench.compiler.rescale import Rescale, channel_scales, float_rescale
 from tmbench.compiler.sliding import line_of
 from tmbench.compiler.weighted import Weighted, check_bias, constant_weights
 
@@ -47,10 +47,10 @@ def svdf(node: Node) -> Lowered:
         **run_parameters(node, state.nbytes - item, item),
     }
     if quantized:
-        scales = fixed_scales(float(scale(source) * scale(feature_weights) / scale(state)), filters)
+        scales = channel_scales(source, feature_weights, float(scale(state)), filters)
         rescale = Rescale(total, state.type, *limits(state), 0, scales)
         layer = Weighted(source.type, feature_weights, None, rescale, zero_point(source))
-        factor, shift = multiplier(float(scale(state) * scale(time_weights) / scale(output)))
+        factor, shift = channel_scales(state, time_weights, float(scale(output)), 1)[0].tolist()
         parameters |= {"multiplier": factor, "shift": shift, "zero": zero_point(output)}
         parameters |= clamp_parameters(output)
         sums = time_weights.values.reshape(units, -1).sum(axis=1, dtype=np.int64)

@@ -33,6 +33,10 @@ _ARCHIVE = "tflm/libtensorflow-microlite.a"
 _SHIPPED_HEADER = "tflm_model.h"
 _STACK_BYTES = 16 * 1024
 _MOST_FEEDS = 1024
+_VERSIONS_DIFFER = (
+    "The reference is another version of TFLM than your library, and versions can round a few "
+    "values differently. --layer-outputs shows the size of the difference."
+)
 _NO_EVENTS = (
     "The library is a release build, which has no per-layer events. "
     "Build it with BUILD_TYPE=release_with_logs to time its layers."
@@ -134,6 +138,8 @@ def _finish(
         )
         write_if_changed(folder / _SHIPPED_HEADER, header)
         library = replace(library, header=str(folder / _SHIPPED_HEADER))
+    if result.verified == "differs":
+        result = replace(result, notes=(*result.notes, _VERSIONS_DIFFER))
     return replace(memory.with_proven_sizes(result, job.arena_size), library=library)
 
 
