@@ -130,6 +130,25 @@ def test_a_lost_line_is_an_error_or_changes_no_figure(ours, data):
             assert getattr(found, field) == getattr(whole, field)
 
 
+@pytest.mark.parametrize("name", UPSTREAM)
+def test_no_lost_or_garbled_line_changes_tflm_benchmarks_ticks(name):
+    lines = upstream(name).splitlines()
+    whole = to_result(parse_log(upstream(name)))
+    for index, line in enumerate(lines):
+        for put in ([], [line + b" noise"]):
+            with suppress(LogError):
+                found = to_result(parse_log(b"\n".join(lines[:index] + put + lines[index + 1 :])))
+                assert found.ticks.median == UPSTREAM[name][1]
+                if put:
+                    assert found.input_crc32 == whole.input_crc32
+                    assert found.output_crc32 == whole.output_crc32
+
+
+def test_a_log_copied_from_a_web_page(ours):
+    for clean in (ours, upstream("x86_compressed_decode")):
+        assert parse_log(clean.replace(b" ", "\xa0".encode())) == parse_log(clean)
+
+
 @given(data=st.data(), junk=st.binary(max_size=30))
 def test_any_damage_is_a_result_or_a_log_error(ours, data, junk):
     start = data.draw(st.integers(0, len(ours)))

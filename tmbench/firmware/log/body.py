@@ -70,6 +70,8 @@ class Body:
             self._rows.append(Event(tag=line[: found.start()], ticks=int(found[1])))
         elif found := _CRC.search(line):
             self._read_crc(found[1].lower(), int(found[2], 16))
+        elif "put CRC32" in line:
+            raise damaged(f"there is no CRC in {line[:100]!r}")
         elif found := _TABLE.search(line):
             self._table = found[1]
         elif self.configured is None and (found := re.search(ARENA_SIZE + _NUMBER, line)):

@@ -23,7 +23,8 @@ class Run:
 
 
 def last_run(content: bytes) -> Run:
-    text = content.decode(errors="replace").replace("\r", "\n")
+    # A log that was copied from a CI system's web page has no-break spaces.
+    text = content.decode(errors="replace").replace("\r", "\n").replace("\xa0", " ")
     lines = _NOT_TEXT.sub("", _ESCAPES.sub("", text)).split("\n")
     lines = [line for line in map(str.strip, lines) if line]
     if not lines:

@@ -22,6 +22,8 @@ def read_upstream(run: Run) -> Measurement:
     for index, line in enumerate(lines):
         if _FAILURE.search(line):
             raise LogError(f"The run failed. The firmware said:{quote(lines[: index + 1], 3)}")
+    if any("total number of ticks" in line for line in metadata):
+        raise damaged("the heading of the set-up ticks is missing")
     body = Body([run.lines[0], *lines])
     if len(body.allocations) < _ALLOCATION_ROWS:
         raise LogError(
