@@ -30,9 +30,6 @@ def parsed(parse: Callable[[str], object]) -> Callable[[str], object]:
     return convert
 
 
-SIZE = parsed(PARSERS["arena_size"])
-
-
 def complete_target(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
     from tmbench.paths import TARGETS
 

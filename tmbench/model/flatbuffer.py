@@ -76,9 +76,6 @@ class Table:
         start = self._source.follow(field)
         return start + 4, self._source.number("I", start)
 
-    def has(self, slot: int) -> bool:
-        return self._field(slot) is not None
-
     def number(self, slot: int, code: str, default: Any = 0) -> Any:
         field = self._field(slot)
         return default if field is None else self._source.number(code, field)
