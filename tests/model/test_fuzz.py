@@ -11,6 +11,8 @@ import pytest
 from tests.compiler import test_control, test_decode
 from tests.operators.test_operators import PAIRS, cases
 from tests.support import needs
+from tmbench.errors import InputError
+from tmbench.model.reader import parse_model
 from tmbench.model.writer import write_model
 
 BATCH = 50
@@ -48,13 +50,30 @@ def damaged(seed):
         model = others[rng.integers(len(others))]()
     else:
         model = cases([PAIRS[rng.integers(len(PAIRS))]], [seed])[0].graph
-    content = bytearray(write_model(model))
+    content = write_model(model)
     if seed % 5 == 1:
         return content[: rng.integers(len(content))]
+    # Most flips break an offset, and stop at the reader. The compiler and firmware need theirs too.
+    while True:
+        found = flipped(content, rng)
+        if seed % 5 == 2 or is_readable(found):
+            return found
+
+
+def flipped(content, rng):
+    content = bytearray(content)
     # Tables come first in the file, and weights would only soak up the damage.
-    for place in rng.integers(min(len(content), 1500), size=rng.integers(1, 5)):
+    for place in rng.integers(min(len(content), 1500), size=rng.integers(1, 4)):
         content[place] ^= rng.choice([1, 2, 4, 128, 255, rng.integers(1, 256)])
     return content
+
+
+def is_readable(content):
+    try:
+        parse_model(bytes(content))
+    except InputError:
+        return False
+    return True
 
 
 @pytest.mark.parametrize(
