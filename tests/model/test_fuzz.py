@@ -63,7 +63,7 @@ def damaged(seed):
 def flipped(content, rng):
     content = bytearray(content)
     # Tables come first in the file, and weights would only soak up the damage.
-    for place in rng.integers(min(len(content), 1500), size=rng.integers(1, 4)):
+    for place in rng.integers(min(len(content), 1500), size=rng.integers(1, 5)):
         content[place] ^= rng.choice([1, 2, 4, 128, 255, rng.integers(1, 256)])
     return content
 
