@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tmbench.firmware.log.errors import LogError
-from tmbench.firmware.log.lines import ARENA_SIZE, TOTALS_HEADER
+from tmbench.firmware.log.lines import ARENA_SIZE, TOTALS_FOOTER, TOTALS_HEADER
 from tmbench.results import Allocation, Arena, Event
 
 _NUMBER = r"(-?\d{1,20})"
 _EVENT = re.compile(rf" took {_NUMBER} ticks \(-?\d+ ms\)\.?$")
 _TAG_TOTAL = re.compile(rf", ?{_NUMBER}$")
-_GRAND_TOTAL = re.compile(rf'total number of ticks"?, ?{_NUMBER}$')
+_GRAND_TOTAL = re.compile(rf'{TOTALS_FOOTER}"?, ?{_NUMBER}$')
 _CRC = re.compile(r"(Input|Output) CRC32: 0x([0-9A-F]{1,8})$", re.IGNORECASE)
 _TABLE = re.compile(r"\[\[ (?:Table|CSV) \]\]: (\w+)$")
 _PERCENT = re.compile(r"\d{1,20}\.\d\d|-?nan|inf")

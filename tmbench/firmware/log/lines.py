@@ -8,6 +8,7 @@ from tmbench.firmware.log.errors import LogError, quote
 OWN = "tmbench: "
 ARENA_SIZE = "Configured arena size = "
 TOTALS_HEADER = '"Unique Tag","Total ticks across all events with that tag."'
+TOTALS_FOOTER = "total number of ticks"
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b[()][0-9A-B]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f\ufeff\ufffd]")

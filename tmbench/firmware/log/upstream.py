@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from tmbench.firmware.log.body import Body, damaged, simulator_statistics, without_ticks
 from tmbench.firmware.log.errors import LogError, quote
-from tmbench.firmware.log.lines import OWN, TOTALS_HEADER, Run
+from tmbench.firmware.log.lines import OWN, TOTALS_FOOTER, TOTALS_HEADER, Run
 from tmbench.firmware.measurement import Blob, Measurement, total_ticks
 from tmbench.results import Event
 
@@ -22,7 +22,7 @@ def read_upstream(run: Run) -> Measurement:
     for index, line in enumerate(lines):
         if _FAILURE.search(line):
             raise LogError(f"The run failed. The firmware said:{quote(lines[: index + 1], 3)}")
-    if any("total number of ticks" in line for line in metadata):
+    if any(TOTALS_FOOTER in line for line in metadata):
         raise damaged("the heading of the set-up ticks is missing")
     body = Body([run.lines[0], *lines])
     if len(body.allocations) < _ALLOCATION_ROWS:
