@@ -10,7 +10,7 @@ import pytest
 from tests.kernels.test_engines import ENGINES, prefer
 from tests.support.graphs import constant, graph, op, tensor
 from tests.support.rig import Case, check
-from tmbench.compiler.engines import dsp_patches, dsp_winograd
+from tmbench.compiler.engines import dsp_winograd
 from tmbench.compiler.settings import Settings
 
 M4, M55 = "cortex_m_qemu:cortex-m4", "cortex_m_corstone_300"
@@ -121,7 +121,7 @@ def test_the_20_bit_lanes_of_dsp_triples(activation, monkeypatch):
 @pytest.mark.parametrize(("width", "depth"), [(10, 224), (6, 224)])
 def test_the_divided_sums_of_dsp_patches(width, depth, monkeypatch):
     """Layers this deep also need more scratch than engines get, so that limit is lifted."""
-    monkeypatch.setattr(dsp_patches, "ample_room", lambda _: 2**21)
+    monkeypatch.setattr("tmbench.compiler.engines.common.scratch.ample_room", lambda _: 2**21)
     rng = np.random.default_rng(width)
 
     def layer(height, bias):

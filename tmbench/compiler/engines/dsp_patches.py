@@ -26,7 +26,7 @@ from tmbench.compiler.engines.assembly.thumb2 import FARTHEST
 from tmbench.compiler.engines.common.engine import Engine, Plan, header
 from tmbench.compiler.engines.common.lines import channel_lanes
 from tmbench.compiler.engines.common.pipelines import chains_loads, predicts_branches
-from tmbench.compiler.engines.common.scratch import ample_room, with_ample_ram
+from tmbench.compiler.engines.common.scratch import best_in_ample_room
 from tmbench.compiler.engines.common.tiles import in_widening_order
 from tmbench.compiler.engines.common.window import Layout
 from tmbench.compiler.engines.common.work import Product
@@ -129,12 +129,7 @@ def _cycles(work: Product, strip: Strip) -> float:
 
 @lru_cache(maxsize=1)  # asked for when accepting, costing and planning the same work
 def _best_strip(work: Product) -> Strip | None:
-    room = ample_room(work)
-    return min(
-        (strip for strip in _strips(work) if 4 * strip.scratch_words <= room),
-        key=lambda strip: with_ample_ram(_cycles(work, strip), 4 * strip.scratch_words),
-        default=None,
-    )
+    return best_in_ample_room(work, _strips(work), _cycles, lambda strip: 4 * strip.scratch_words)
 
 
 def _accepts(work: Product) -> bool:

@@ -23,7 +23,7 @@ from tmbench.compiler.engines.common.columns import along_x
 from tmbench.compiler.engines.common.engine import Engine, Plan, header
 from tmbench.compiler.engines.common.lines import channel_lanes
 from tmbench.compiler.engines.common.pipelines import chains_loads
-from tmbench.compiler.engines.common.scratch import ample_room, with_ample_ram
+from tmbench.compiler.engines.common.scratch import ample_room, best_in_ample_room
 from tmbench.compiler.engines.common.window import Layout
 from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
@@ -145,12 +145,7 @@ def _widenings(work: Product, strip: Strip) -> int:
 
 @lru_cache(maxsize=1)  # asked for when accepting, costing and planning the same work
 def _best_strip(work: Product) -> Strip | None:
-    room = ample_room(work)
-    return min(
-        (strip for strip in _strips(work) if 4 * strip.scratch_words <= room),
-        key=lambda strip: with_ample_ram(_cycles(work, strip), 4 * strip.scratch_words),
-        default=None,
-    )
+    return best_in_ample_room(work, _strips(work), _cycles, lambda strip: 4 * strip.scratch_words)
 
 
 def _accepts(work: Product) -> bool:

@@ -3,7 +3,7 @@
 from tmbench.compiler.engines.common.engine import Engine, Plan, header
 from tmbench.compiler.engines.common.scalar_cores import scalar_core
 from tmbench.compiler.engines.common.scalar_outputs import outputs_of
-from tmbench.compiler.engines.common.scratch import ample_room, with_ample_ram
+from tmbench.compiler.engines.common.scratch import best_in_ample_room
 from tmbench.compiler.engines.common.tiles import padded
 from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
@@ -46,12 +46,8 @@ def _cycles(work: Product, squares: int) -> float:
 
 def _squares(work: Product) -> int | None:
     """How many squares are in a strip."""
-    room, counts = ample_room(work), range(4, min(_all_squares(work) + 4, 65), 4)
-    return min(
-        (count for count in counts if _scratch_bytes(work, count) <= room),
-        key=lambda count: with_ample_ram(_cycles(work, count), _scratch_bytes(work, count)),
-        default=None,
-    )
+    counts = range(4, min(_all_squares(work) + 4, 65), 4)
+    return best_in_ample_room(work, counts, _cycles, lambda count: _scratch_bytes(work, count))
 
 
 def _accepts(work: Product) -> bool:

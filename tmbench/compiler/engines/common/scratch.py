@@ -1,5 +1,8 @@
 """How much scratch an engine may take to go faster."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 from tmbench.compiler.engines.common.work import Product
 
 _MOST, _MOST_AMPLE = 12288, 40960  # bytes
@@ -7,6 +10,8 @@ _MOST, _MOST_AMPLE = 12288, 40960  # bytes
 # late in most networks, where the arena has room to spare.
 _LATE_WORTH, _WORTH, _GROUPED_WORTH, _LEAN_WORTH = 0.015, 0.03, 0.04, 0.12
 _AMPLE_WORTH = 0.004
+
+_Choice = TypeVar("_Choice")
 
 
 def scratch_room(work: Product) -> int:
@@ -34,9 +39,19 @@ def ample_room(work: Product) -> int:
     return _limited(work, min(2 * sum(_tensor_sizes(work)) + weights // 2 + 2048, _MOST_AMPLE))
 
 
-def with_ample_ram(cycles: float, scratch: int) -> float:
-    """As `with_ram`, for such an engine."""
-    return cycles * (1 + _AMPLE_WORTH * scratch / 1024)
+def best_in_ample_room(
+    work: Product,
+    choices: Iterable[_Choice],
+    cycles: Callable[[Product, _Choice], float],
+    scratch_bytes: Callable[[_Choice], int],
+) -> _Choice | None:
+    """The quickest of the choices that fit `ample_room`, with a small charge for their scratch."""
+    room = ample_room(work)
+    return min(
+        (choice for choice in choices if scratch_bytes(choice) <= room),
+        key=lambda choice: cycles(work, choice) * (1 + _AMPLE_WORTH * scratch_bytes(choice) / 1024),
+        default=None,
+    )
 
 
 def _limited(work: Product, room: int) -> int:
