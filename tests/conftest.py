@@ -22,7 +22,7 @@ def _own_cache(tmp_path_factory):
 def _nothing_remembered(monkeypatch):
     """A test that patches the compiler between two runs must see the patch. A tmbench that a test
     starts as a process of its own still remembers."""
-    monkeypatch.setattr(remembered, "_state_of_tmbench", uuid4)
+    monkeypatch.setattr(remembered, "_seal", lambda *_: uuid4().bytes)
 
 
 @pytest.fixture(autouse=True)

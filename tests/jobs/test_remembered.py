@@ -16,8 +16,8 @@ CHIP = 'like = "stm32l4r5zi"\nbanks.flash.waits = {}\n'
 
 
 @pytest.fixture(autouse=True)
-def _remembering(_nothing_remembered, monkeypatch):
-    monkeypatch.setattr(remembered, "_state_of_tmbench", lambda: "unchanged")
+def _nothing_remembered():
+    """Replaces the fixture of that name, so that these tests do remember."""
     needs.wheel()
     needs.target("cortex_m_qemu")
 
@@ -62,5 +62,5 @@ def test_a_damaged_file_or_another_tmbench_is_not_trusted(monkeypatch):
     assert remembered.remembered(file, "key", lambda: 2) == 1
     file.write_bytes(file.read_bytes().replace(b"K\x01", b"K\x07"))
     assert remembered.remembered(file, "key", lambda: 3) == 3
-    monkeypatch.setattr(remembered, "_state_of_tmbench", lambda: "edited")
+    monkeypatch.setattr(remembered, "state_of_tmbench", lambda: "edited")
     assert remembered.remembered(file, "key", lambda: 4) == 4

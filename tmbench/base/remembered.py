@@ -23,7 +23,7 @@ def remembered(file: Path, depends_on: object, work: Callable[[], _Value]) -> _V
     The file starts with a hash of those things and of its own content. So a file that is damaged,
     or was made for anything else, is never unpickled.
     """
-    key = hashlib.sha256(pickle.dumps((_state_of_tmbench(), depends_on))).digest()
+    key = hashlib.sha256(pickle.dumps((state_of_tmbench(), depends_on))).digest()
     with suppress(OSError):
         stored = file.read_bytes()
         if stored[:_SEAL_BYTES] == _seal(key, stored[_SEAL_BYTES:]):
@@ -40,8 +40,8 @@ def _seal(key: bytes, content: bytes) -> bytes:
 
 
 @cache
-def _state_of_tmbench() -> list[object]:
-    """The version alone would miss an edit in a checkout."""
+def state_of_tmbench() -> bytes:
+    """A hash that changes with any of tmbench's files. The version would miss an edit."""
     found: list[object] = [sys.version]
     for root in dict.fromkeys((PACKAGE, TEMPLATES, TARGETS)):
         for folder, subfolders, names in os.walk(root):
@@ -49,4 +49,4 @@ def _state_of_tmbench() -> list[object]:
             for name in sorted(names):
                 facts = Path(folder, name).stat()
                 found.append((folder, name, facts.st_size, facts.st_mtime_ns))
-    return found
+    return hashlib.sha256(repr(found).encode()).digest()

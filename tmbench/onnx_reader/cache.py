@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
-import tmbench
 from tmbench.base.files import write_whole
 from tmbench.base.paths import cache_folder
+from tmbench.base.remembered import state_of_tmbench
 from tmbench.onnx_reader.weights_files import read_weights
 
 _MOST_ENTRIES = 64
@@ -26,18 +25,8 @@ def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()
 
 
-@cache
-def _converter_digest() -> bytes:
-    """Another version of the code, released or not, may convert otherwise."""
-    package = Path(tmbench.__file__).parent
-    sources = (
-        f for name in ("onnx_reader", "converter", "model") for f in (package / name).rglob("*.py")
-    )
-    return _digest(tmbench.__version__.encode() + b"".join(f.read_bytes() for f in sorted(sources)))
-
-
 def _file(content: bytes) -> Path:
-    return cache_folder() / "onnx" / _digest(_converter_digest() + _digest(content)).hex()[:32]
+    return cache_folder() / "onnx" / _digest(state_of_tmbench() + _digest(content)).hex()[:32]
 
 
 def remembered(content: bytes, path: Path) -> bytes | None:
