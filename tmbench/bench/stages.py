@@ -87,6 +87,8 @@ def price_or_recall(plan: Plan, image: Image, ran: Recording, layouts: Layouts) 
 
     def work() -> Timing:
         timing = price(plan, ran, layouts)
+        if plan.target.chip is None:  # `program` may have to compile the model again
+            return timing
         offered = offer_notes(job, [plan.program()], [timing], plan.target.chip)
         return replace(timing, notes=timing.notes + offered)
 
