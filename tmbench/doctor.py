@@ -32,19 +32,29 @@ class Finding:
     subject: str
     works: bool
     details: tuple[Advice, ...]
-    optional: bool = False
+    optional: bool = False  # it does not change the exit code
 
 
 def examine(specs: Sequence[str]) -> Iterator[Finding]:
-    """Without `specs`, one chip or core for each compiler and simulator."""
+    """Checks the named targets, or else one chip or core for each compiler and simulator.
+
+    Nobody needs every kind of chip. So a missing tool counts as a failure only if a named target
+    needs it, or if no chip at all can be run.
+    """
     targets = {spec: load_target(spec) for spec in specs or _one_of_each_kind()}
     with tempfile.TemporaryDirectory(prefix="tmbench-doctor-") as folder:
         model = Path(folder, "doctor.tflite")
         model.write_bytes(write_model(_tiny_model()))
+        runs_a_chip = False
         for spec, target in targets.items():
             job = Job(model=str(model), target=spec, build_dir=folder)
-            yield from _examine_target(target, job, named=bool(specs))
+            for finding in _examine_target(target, job, named=bool(specs)):
+                runs_a_chip |= finding.works and target.core.architecture != "host"
+                yield finding
         yield _examine_reference(model)
+    if not specs and not runs_a_chip:
+        advice = "No chip can be run yet. Install the tools for yours, as shown above."
+        yield Finding("any chip", False, _plain([advice]))
 
 
 def _one_of_each_kind() -> list[str]:
@@ -66,7 +76,7 @@ def _examine_target(target: Target, job: Job, named: bool) -> Iterator[Finding]:
     for simulator in sorted(target.machine.simulators, key=lambda each: each is not usual):
         subject = f"{target.label} ({simulator.name}){stands_for}"
         if missing := missing_tools(target, simulator):
-            optional = simulator is not usual or (not named and simulator.install is not None)
+            optional = not named or simulator is not usual
             advice = tuple(each for error in missing for each in advice_of(error))
             yield Finding(subject, False, advice, optional)
         elif simulator is usual or not simulator.hardware:  # never flash a board unasked

@@ -19,8 +19,8 @@ Examples:
 def command(target: tuple[str, ...]) -> None:
     """Build and run a tiny model on each target, and say how to install what is missing.
 
-    The exit code is 3 if a tool is missing or fails. A vendor's tool is required only if a
-    --target cannot run without it. With --target, clang is tried too.
+    The exit code is 3 if an installed tool fails, or if no chip can be run. With --target, it is
+    also 3 if that target lacks a tool, and clang is tried too.
     """
     from tmbench import doctor
     from tmbench.firmware.installing import Advice

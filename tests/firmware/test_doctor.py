@@ -1,0 +1,32 @@
+"""The exit code of `tmbench doctor`, on computers that have only some of the tools."""
+
+import os
+from pathlib import Path
+
+from tests.support import needs, without
+from tests.support.command import tmbench
+from tests.support.programs import script
+from tmbench.firmware.zig import installed_zig
+
+
+def test_an_install_from_pip_alone_is_healthy_unless_a_named_target_lacks_a_tool():
+    if not installed_zig():
+        needs.missing("the ziglang wheel")
+    report = tmbench("doctor", env={"PATH": ""}).stdout
+    assert report.startswith("ok      nrf52840 (unicorn)")
+    assert "absent  apollo510 (qemu)" in report
+    assert "FAILED" not in report
+    named = tmbench("doctor", "-t", "apollo510", env={"PATH": ""}, expect=3).stdout
+    assert "FAILED  apollo510 (qemu)" in named
+
+
+def test_a_computer_that_can_run_no_chip_fails(monkeypatch):
+    without.any_compiler(monkeypatch)
+    assert "FAILED  any chip" in tmbench("doctor", expect=3).stdout
+
+
+def test_an_installed_tool_that_does_not_work_fails(monkeypatch):
+    without.any_compiler(monkeypatch)
+    script("bin/g++", "sys.exit(arguments != ['--version'] or print('g++ 1'))")
+    only_that = {"PATH": os.fspath(Path("bin").absolute())}
+    assert "FAILED  x86" in tmbench("doctor", env=only_that, expect=3).stdout
