@@ -100,6 +100,15 @@ def communicate(
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
+def run_python(
+    script: Path, request: bytes, timeout: float
+) -> "subprocess.CompletedProcess[bytes]":
+    """Runs one of tmbench's own scripts in a Python process of its own."""
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # NumPy's idle threads waste CPU
+    command = [sys.executable, "-P", str(script)]
+    return communicate(command, request, environment=environment, timeout=timeout)
+
+
 @contextmanager
 def _started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     pools = _pools.get()

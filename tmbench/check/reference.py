@@ -1,11 +1,9 @@
 """What the reference answers: TFLM's own wheel, or LiteRT in its place, in a child process."""
 
 import hashlib
-import os
 import re
 import signal
 import struct
-import sys
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +15,7 @@ from msgspec import msgpack
 
 from tmbench.base.errors import ToolError
 from tmbench.base.files import write_whole
-from tmbench.base.processes import communicate
+from tmbench.base.processes import run_python
 from tmbench.check.defects import wrong_answer
 from tmbench.check.interpreters import TFLM, Interpreter
 from tmbench.check.promise import TensorId, writers
@@ -147,11 +145,9 @@ def _sealed(seal: "hashlib._Hash", reply: bytes) -> bytes:
 
 
 def _ask_child(child: Path, request: bytes, by: Interpreter, seconds: float) -> bytes:
-    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-P", str(child)]
     patience = min(_PATIENCE * seconds, 24 * 3600)
     try:  # TFLM's child limits its own processor time, which a busy machine stretches
-        done = communicate(command, request, environment=environment, timeout=patience)
+        done = run_python(child, request, patience)
     except ToolError:
         raise _NoWheel(f"{by.title} gave no result in {patience:.0f} s") from None
     if done.returncode:

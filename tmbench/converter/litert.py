@@ -1,8 +1,6 @@
 """Asking LiteRT, in a child process: a damaged model can crash it, or make it run for ever."""
 
 import importlib.util
-import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ from typing import Any
 from msgspec import msgpack
 
 from tmbench.base.errors import ToolError
-from tmbench.base.processes import communicate
+from tmbench.base.processes import run_python
 from tmbench.model.costs import macs
 from tmbench.model.graph import Model
 from tmbench.model.samples.inputs import Sample
@@ -57,12 +55,7 @@ def ask(task: str, request: Any, model: Model, samples: int) -> dict[str, Any]:
         0.1 + work * _SECONDS_PER_MAC, _MOST_SECONDS_PER_SAMPLE
     )
     try:
-        done = communicate(
-            [sys.executable, "-P", str(_CHILD)],
-            msgpack.encode((task, request)),
-            environment={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            timeout=seconds,
-        )
+        done = run_python(_CHILD, msgpack.encode((task, request)), seconds)
     except ToolError:
         return {"error": f"it gave no answer in {seconds:.0f} s"}
     if done.returncode:

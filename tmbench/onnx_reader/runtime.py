@@ -1,6 +1,5 @@
 """Asks onnxruntime, in a child process with a limit on its memory and its time."""
 
-import os
 import re
 import signal
 import sys
@@ -13,7 +12,7 @@ import onnx
 from msgspec import msgpack
 
 from tmbench.base.errors import ToolError
-from tmbench.base.processes import communicate
+from tmbench.base.processes import run_python
 from tmbench.converter.net import CannotMend
 from tmbench.model import limits
 from tmbench.model.graph import Array
@@ -79,12 +78,8 @@ def run(
 
 def _ask(request: dict[str, Any], seconds: float) -> dict[str, Any]:
     try:
-        done = communicate(
-            [sys.executable, "-P", str(_CHILD)],
-            msgpack.encode({**request, "seconds": seconds}),
-            environment={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            timeout=seconds * _PATIENCE,
-        )
+        encoded = msgpack.encode({**request, "seconds": seconds})
+        done = run_python(_CHILD, encoded, seconds * _PATIENCE)
     except ToolError:
         return {"error": f"it gave no answer in {seconds * _PATIENCE:.0f} s"}
     if sys.platform == "linux" and done.returncode == -signal.SIGPROF:
