@@ -2,12 +2,13 @@
 
 import itertools
 import math
+import re
 from typing import Annotated, Literal
 
 import msgspec
 
 from tmbench.hardware.memories import SerialMode, Technology, read_time_ns, serial_read_ns
-from tmbench.hardware.settings import HardwareRecord, Identifier, Natural, Positive
+from tmbench.hardware.settings import HardwareRecord, Natural, Positive, require_identifier
 
 _Bytes = Annotated[int, msgspec.Meta(gt=0, le=1 << 32)]
 
@@ -15,7 +16,7 @@ ANY_CLOCK = 1 << 62
 
 
 class Cache(HardwareRecord, frozen=True, kw_only=True):
-    name: Identifier
+    name: str
     holds: Literal["code", "data", "both"]
     size: Annotated[int, msgspec.Meta(gt=0, le=1 << 24)]
     line: Positive
@@ -23,6 +24,7 @@ class Cache(HardwareRecord, frozen=True, kw_only=True):
     fill: Natural = 0  # the bytes that a miss brings in; the loader makes 0 the whole line
 
     def __post_init__(self) -> None:
+        require_identifier("cache", self.name)
         if not (_power_of_two(self.line) and _power_of_two(self.fill) and self.fill <= self.line):
             raise ValueError("`line` and `fill` must be powers of two, and `fill` at most `line`")
         if self.size % (self.line * (self.ways or 1)):
@@ -30,7 +32,7 @@ class Cache(HardwareRecord, frozen=True, kw_only=True):
 
 
 class Bank(HardwareRecord, frozen=True, kw_only=True):
-    name: Identifier
+    name: str
     kind: Literal["flash", "ram", "dtcm", "itcm"] = "ram"
     technology: Technology | None = None  # `made_of` has the default
     size: _Bytes | None = None  # None for external flash, whose size is the board's choice
@@ -51,6 +53,7 @@ class Bank(HardwareRecord, frozen=True, kw_only=True):
     caches: tuple[str, ...] = ()  # the names of the caches in front of this bank
 
     def __post_init__(self) -> None:
+        require_identifier("bank", self.name)
         if self.size is None and self.writable:
             raise ValueError(f"the bank {self.name} needs a `size`")
         if not _power_of_two(self.width):
@@ -117,8 +120,15 @@ class Bank(HardwareRecord, frozen=True, kw_only=True):
 
 
 class ChipNpu(HardwareRecord, frozen=True, kw_only=True):
-    accelerator: Annotated[str, msgspec.Meta(pattern=r"^ethos-u(55|65|85)-[0-9]+\Z")]
+    accelerator: str
     clock_hz: Positive
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"ethos-u(55|65|85)-[0-9]+", self.accelerator):
+            raise ValueError(
+                "`accelerator` must name an Ethos-U55, U65 or U85 and its MACs per cycle, as in "
+                f'"ethos-u55-128", not {self.accelerator!r}'
+            )
 
 
 class Chip(HardwareRecord, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ import difflib
 import re
 
 from tmbench.hardware.chip_file import clock_of
-from tmbench.hardware.settings import Table, choose, overlay, take_tables
+from tmbench.hardware.settings import Table, choose, overlay, require_identifier, take_tables
 
 _EXTERNAL_RAM = re.compile(r"psram|sdram|spi_?ram|hyper_?ram|^ext\w*ram", re.IGNORECASE)
 _EXTERNAL = re.compile(r"^ext|[qox]spi", re.IGNORECASE)
@@ -60,6 +60,7 @@ def _check_name(
 ) -> None:
     """A misspelt name must not add memory where it was meant to change some."""
     known, new, thing = list(base.get(key, ())), table.get("new"), key.removesuffix("s")
+    require_identifier(thing, name)
     if not isinstance(new, bool | None):
         raise ValueError(f"`{key}.{name}.new` must be true or false")
     if name in known and new:

@@ -5,15 +5,18 @@ from typing import Annotated
 
 import msgspec
 
-from tmbench.hardware.settings import HardwareRecord, Identifier, Natural, Positive, choose
+from tmbench.hardware.settings import HardwareRecord, Natural, Positive, choose, require_identifier
 from tmbench.results import Unit
 
 
 class Region(HardwareRecord, frozen=True, kw_only=True):
-    name: Identifier
+    name: str
     origin: Natural
     size: Positive
     writable: bool = True
+
+    def __post_init__(self) -> None:
+        require_identifier("region", self.name)
 
     def holds(self, address: int) -> bool:
         return self.origin <= address < self.origin + self.size
@@ -33,7 +36,7 @@ class Simulator(HardwareRecord, frozen=True, kw_only=True):
 class Machine(HardwareRecord, frozen=True, kw_only=True):
     port: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
-    defines: dict[Identifier, int | str] = msgspec.field(default_factory=dict)
+    defines: dict[str, int | str] = msgspec.field(default_factory=dict)
     linker_script: str | None = None
 
     regions: tuple[Region, ...] = ()
@@ -47,6 +50,10 @@ class Machine(HardwareRecord, frozen=True, kw_only=True):
 
     clock_hz: Positive | None = None  # at which the board's own code runs it
     simulators: tuple[Simulator, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.defines:
+            require_identifier("macro", name)
 
     @property
     def simulated(self) -> bool:

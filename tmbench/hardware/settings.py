@@ -1,6 +1,7 @@
 """Reading settings from TOML tables, with errors that name the file and the key."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,7 +16,6 @@ from tmbench.base.quantities import parse_size
 from tmbench.base.toml import read_toml
 
 Table = dict[str, Any]
-Identifier = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")]
 Positive = Annotated[int, msgspec.Meta(gt=0)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -39,6 +39,15 @@ def blaming(path: Path) -> Iterator[None]:
         message = str(error).replace("Object contains unknown field", "unknown key")
         message = message.replace("Object missing required field", "missing key")
         raise InputError(f"{path}: {message.replace('`$.', '`')}") from None
+
+
+def require_identifier(kind: str, name: str) -> None:
+    """Refuses a name that could not be written into C++ or a linker script."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(
+            f"{name!r} cannot be the name of a {kind}. Use only the letters A to Z, digits and "
+            "underscores, and do not start with a digit"
+        )
 
 
 def overlay(*layers: Table) -> Table:

@@ -98,8 +98,8 @@ def is_onnx(content: bytes, path: str) -> bool:
     return path.lower().endswith(".onnx") or identify(content) == _IS_ONNX
 
 
-def identify(content: bytes) -> str:
-    """What a file without the .tflite identifier is, to follow its name in a sentence."""
+def identify(content: bytes, path: str = "") -> str:
+    """Says what a file is that holds no .tflite model, in words that follow its name."""
     if not content:
         return "is empty"
     is_text = b"\0" not in content[:_HEAD_BYTES]
@@ -109,8 +109,12 @@ def identify(content: bytes) -> str:
     for pattern, description in _KNOWN:
         if re.match(pattern, content[:_HEAD_BYTES], re.DOTALL):
             return description
+    if not content.strip(b"\0"):
+        return "holds only zero bytes, as a failed copy or download can leave. Get the file again"
     if len(content) < 8:
         return f"is cut off: it has only {len(content)} bytes"
+    if path.lower().endswith(".onnx"):
+        return "does not begin as an ONNX model does. Copy or export it again"
     if is_text:
         return "is not a .tflite model, nor a C array or a hex dump of one"
     return 'is not a .tflite model: it lacks the identifier "TFL3" at byte 4'

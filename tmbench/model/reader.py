@@ -80,6 +80,10 @@ def read_file(source: str | PathLike[str]) -> tuple[bytes, str | None]:
         raise InputError(f"{source} {excess}.") from None
     except OSError as error:
         raise InputError(f"Cannot read the model {source}: {error.strerror}.") from None
+    except ValueError:
+        raise InputError(
+            f"Cannot read the model {str(source)!r}: no file's name can hold such characters."
+        ) from None
     return content, array
 
 
@@ -89,7 +93,7 @@ def parse_model(content: bytes, path: str = "model", array: str | None = None) -
         limits.check(len(content), limits.FILE_BYTES, "bytes")
         models = _flatbuffers(content)
         if not models:
-            raise InputError(f"{path} {identify(content)}.")
+            raise InputError(f"{path} {identify(content, path)}.")
         file = path.removesuffix(f":{array}") if array else path
         return _Reader(_picked(models, file, array)).model(path)
     except (limits.OverLimit, BadText, _Unknown) as refusal:

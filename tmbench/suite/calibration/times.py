@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tmbench.base.errors import InputError
+from tmbench.base.model_paths import split_model_path
 from tmbench.base.quantities import parse_latency
 from tmbench.gates import saved
 from tmbench.results import Result, words
@@ -26,6 +27,10 @@ class Measured:
 def read_times(given: str) -> list[Measured]:
     """`given` is MODEL=TIME, MODEL=RESULTS or RESULTS."""
     model, equals, value = (part.strip() for part in given.rpartition("="))
+    if not given.strip() or (equals and not model):
+        raise InputError(f"{given!r} names no model. Write MODEL=TIME, as in kws.tflite=41.2ms.")
+    if equals and not value:
+        raise InputError(f"{model} needs its measured time, as in {model}=41.2ms")
     if not equals or os.path.isfile(given):  # noqa: PTH113 (any text is allowed here)
         if given.lower().endswith((".tflite", ".onnx")):
             raise InputError(f"{given} needs its measured time, as in {given}=41.2ms")
@@ -59,6 +64,9 @@ def _from_result(result: Result, path: str, model: str | None) -> Measured:
             f"{where} was counted in {result.unit}, not in the cycles of a real board. "
             "Give a result of `tmbench run` on a board, or of `tmbench parse` of its log."
         )
-    if not (model := model or result.model.path):
-        raise InputError(f"{where} does not say where its model is. Give MODEL={path}.")
+    if model is None:
+        if not (model := result.model.path):
+            raise InputError(f"{where} does not say where its model is. Give MODEL={path}.")
+        if not split_model_path(model)[0].exists():
+            raise InputError(f"{where}: its model {model!r} is not there. Give MODEL={path}.")
     return Measured(model, cycles=round(ticks), result=result)
