@@ -29,8 +29,10 @@ TMBENCH_INLINE auto* pad_taps(typename Stager::Element* to, int count) {
 }
 
 // The inputs of `pixels` outputs, from (y, x) on. An element that no tap fills has a weight of 0.
+// The taps in y before `first_tap` are left as they are.
 template <typename P, typename Stager>
-TMBENCH_INLINE void stage_columns(const int8_t* image, int y, int x, int pixels, void* line) {
+TMBENCH_INLINE void stage_columns(const int8_t* image, int y, int x, int pixels, void* line,
+                                  int first_tap = 0) {
   // If windows share columns, one pass takes every input pixel. Otherwise each tap has a pass.
   constexpr int kPasses = P::shares ? 1 : P::taps_x;
   constexpr int kStride = P::shares ? 1 : P::stride_x;
@@ -46,7 +48,7 @@ TMBENCH_INLINE void stage_columns(const int8_t* image, int y, int x, int pixels,
       end = clamp((P::width - left + kStride - 1) / kStride, first, count);
     }
     TMBENCH_UNROLL_BY(1)
-    for (int tap = 0; tap < P::taps_y; ++tap) {
+    for (int tap = first_tap; tap < P::taps_y; ++tap) {
       const int row = y * P::stride_y - P::pad_y + tap * P::dilation_y;
       const bool inside = !P::padded_y || (row >= 0 && row < P::height);
       auto* to = static_cast<typename Stager::Element*>(line) + pass * P::column + tap * P::run;

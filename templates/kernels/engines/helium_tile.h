@@ -13,12 +13,12 @@ struct HeliumTile {
   // The assembly reads these in this order.
   struct Job {
     const void* rows;
-    void* output;
-    int32_t count;  // of tiles of rows
-    const void* weights;
+    int32_t count;  // of tiles
     const void* table;
+    const void* scale;  // read only if P::uniform
+    const void* weights;
     void* sums;
-    const void* scale;  // if P::uniform
+    void* output;
   };
 
   template <typename P>
@@ -81,22 +81,29 @@ struct HeliumTile {
         TMBENCH_UNROLL_BY(1)
         for (int x = 0; x < P::output_width; x += P::pixels) {
           const int pixels = part_size<P::output_width, P::pixels>(x);
-          const int8_t* rows = strip;
+          const int8_t* rows;
           if constexpr (P::staged) {
-            stage_columns<P, Stager<P>>(from, y, x, pixels, strip);
+            // After the strip has slid, it already holds all but the last taps.
+            const int slides = static_cast<unsigned>(y) % P::sliding_lines;
+            int8_t* start = strip + slides * P::stride_y * P::run;
+            const int first_tap = slides > 0 ? P::taps_y - P::stride_y : 0;
+            stage_columns<P, Stager<P>>(from, y, x, pixels, start, first_tap);
+            rows = start;
           } else {
             rows = from + y * P::stride_y * P::width * P::pixel_step;
           }
-          constexpr int kRest = P::output_width % 3;
-          const int whole = pixels / 3;
+          // A line ends with P::last_tiles tiles of fewer than three rows.
+          constexpr int kRest = P::last_tiles * P::last_tile_rows;
+          const bool ends_line = x + pixels == P::output_width;
+          const int whole = (ends_line ? pixels - kRest : pixels) / 3;
           auto* first = to + x * P::output_step;
-          if constexpr (P::pixels >= 3) {
+          if constexpr (P::output_width > kRest) {
             if (whole > 0) tiles<P, 3>(job, rows, first, whole);
           }
           if constexpr (kRest > 0) {
-            if (pixels % 3 > 0) {
-              tiles<P, kRest>(job, rows + 3 * whole * P::row_step,
-                              first + 3 * whole * P::output_step, 1);
+            if (ends_line) {
+              tiles<P, P::last_tile_rows>(job, rows + 3 * whole * P::row_step,
+                                          first + 3 * whole * P::output_step, P::last_tiles);
             }
           }
         }

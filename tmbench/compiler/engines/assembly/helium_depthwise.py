@@ -141,7 +141,7 @@ def _block(k: Line, step: int) -> Iterator[Code]:
         yield inputs.next_block(2, step), f"subs {TABLE}, #16"
         for sums in (EVEN, ODD):
             yield out.scale_by_any_shift(TABLE, sums[: k.pixels], FACTORS, PRODUCTS[0])
-        yield (out.narrow(EVEN[p], ODD[p], ZERO, FACTORS, ONE) for p in reversed(range(k.pixels)))
+        yield (out.narrow(EVEN[p], ODD[p], ZERO, FACTORS) for p in reversed(range(k.pixels)))
     yield (f"vstrb.16 {EVEN[pixel]}, [{OUTPUTS[pixel]}], #8" for pixel in range(k.pixels))
 
 
@@ -199,13 +199,12 @@ def _shifted_right(k: Line, meanwhile: Code) -> Iterator[Code]:
         return f"vqrdmulh.s32 {sums}, {sums}, {FACTORS}"
 
     def shift(sums: str) -> Code:
-        return k.output.shift_and_add(sums, powers, ZERO, ONE)
+        return k.output.lower_negatives(sums, ONE), k.output.shift_and_add(sums, powers, ZERO)
 
     yield scale(EVEN[0]), _from_table(powers), when(two, scale(EVEN[1])), _from_table(FACTORS)
     yield shift(EVEN[0]), meanwhile, when(two, shift(EVEN[1])), _from_table(powers)
     yield scale(ODD[0]), f"vqmovnb.s32 {EVEN[0]}, {EVEN[0]}", shift(ODD[0])
     yield when(two, f"vqmovnb.s32 {EVEN[1]}, {EVEN[1]}", scale(ODD[1]))
     yield f"vqmovnt.s32 {EVEN[0]}, {ODD[0]}", when(two, shift(ODD[1]))
-    yield k.output.limit(EVEN[0], FACTORS, ONE)
-    yield when(two, f"vqmovnt.s32 {EVEN[1]}, {ODD[1]}", k.output.limit(EVEN[1], FACTORS, ONE))
-    yield when(k.output.bounds, f"mov {ONE}, #1")
+    yield k.output.limit(EVEN[0], FACTORS)
+    yield when(two, f"vqmovnt.s32 {EVEN[1]}, {ODD[1]}", k.output.limit(EVEN[1], FACTORS))

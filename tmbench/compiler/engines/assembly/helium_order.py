@@ -12,6 +12,7 @@ from tmbench.compiler.engines.assembly.code import Code, flattened
 
 _REGISTER = re.compile(r"\b[rq]\d+\b")
 _LOOK_AHEAD = 24  # instructions. More finds little, and takes longer
+_ADDRESSES_EARLY = 4  # cycles by which a gather needs its addresses before it starts
 
 # By the start of an instruction's name: its unit, and the cycles until its result can be used.
 _TIMING = (
@@ -31,6 +32,7 @@ class _Operation:
     latency: int
     reads: frozenset[str]
     writes: frozenset[str]
+    addresses: str  # the vector that a gather takes them from, if any
 
 
 def _operation(line: str) -> _Operation:
@@ -45,10 +47,11 @@ def _operation(line: str) -> _Operation:
         writes.add("stack")
     if "[q" in line:
         reads.add("stack")
-    if name.startswith(("vqmovn", "vqrdmlash", "vqdmlah")):
+    if name.startswith(("vqmovn", "vqrdmlash", "vqdmlah", "vorr")):
         reads.add(registers[0])
     holds = 2 if name.startswith("v") else 1
-    return _Operation(line, unit, holds, latency, frozenset(reads), frozenset(writes))
+    addresses = next((name for name in registers[1:] if unit == "memory" and name[0] == "q"), "")
+    return _Operation(line, unit, holds, latency, frozenset(reads), frozenset(writes), addresses)
 
 
 def in_good_order(code: Code) -> list[str]:
@@ -63,7 +66,10 @@ def _ordered(lines: tuple[str, ...]) -> list[str]:
     ordered, now = [], 0
 
     def start(operation: _Operation) -> int:
-        return max(now, ready[operation.unit], *(ready[name] for name in operation.reads))
+        inputs = [ready[name] for name in operation.reads]
+        if operation.addresses and ready[operation.addresses]:
+            inputs.append(ready[operation.addresses] + _ADDRESSES_EARLY)
+        return max(now, ready[operation.unit], *inputs)
 
     while waiting:
         read: set[str] = set()

@@ -15,8 +15,8 @@ from tmbench.model.graph import DTYPES
 
 @dataclass(frozen=True)
 class HeliumOutput:
-    """`zero` and `one` are core registers that hold the zero point and 1. `spare` is a vector
-    register and `scalar` a core register, and both are overwritten."""
+    """The arguments `zero` and `one` are core registers that hold the zero point and 1. `spare` is
+    a vector register that is overwritten."""
 
     rescale: Rescale
 
@@ -31,11 +31,15 @@ class HeliumOutput:
         low, high = int(self.rescale.low), int(self.rescale.high)
         return [("vmax", low)] * (low > limits.min) + [("vmin", high)] * (high < limits.max)
 
-    def shift_and_add(self, values: str, factors: str, zero: str, one: str) -> Iterator[Code]:
-        """After VQRDMULH, in a layer that shifts right. It shifts by multiplying with the powers of
-        two of `Rescale.helium_factors`, which rounds halves up, so negative values first lose 1."""
-        yield when(not self.rescale.rectified, f"vqdmlah.s32 {values}, {values}, {one}")
-        yield f"vqrdmlash.s32 {values}, {factors}, {zero}"
+    def lower_negatives(self, values: str, one: str) -> Code:
+        """Subtracts 1 from negative values. TFLM's shift rounds halves away from zero, and after
+        this `shift_and_add` does too. A rectified layer clamps those values anyway."""
+        return when(not self.rescale.rectified, f"vqdmlah.s32 {values}, {values}, {one}")
+
+    def shift_and_add(self, values: str, powers: str, zero: str) -> Code:
+        """Shifts right, with halves rounded up, and adds the zero point. It shifts by multiplying
+        with the powers of two of `Rescale.helium_factors`."""
+        return f"vqrdmlash.s32 {values}, {powers}, {zero}"
 
     def scale_by_any_shift(
         self, table: str, sums: Sequence[str], scale: str, spare: str
@@ -49,15 +53,24 @@ class HeliumOutput:
             yield f"vqadd.s32 {values}, {values}, {spare}"
         yield (f"vrshl.s32 {s}, {s}, {scale}" for s in sums)
 
-    def narrow(self, even: str, odd: str, zero: str, spare: str, scalar: str) -> Iterator[Code]:
-        """After `scale_by_any_shift`. Leaves the outputs of both in alternate lanes of `even`."""
+    def narrow(self, even: str, odd: str, zero: str, spare: str) -> Iterator[Code]:
+        """Follows `scale_by_any_shift`. Leaves the outputs of both in alternate lanes of `even`."""
         yield f"vqmovnb.s32 {even}, {even}", f"vqmovnt.s32 {even}, {odd}"
         yield when(self.rescale.zero_point, f"vqadd.s16 {even}, {even}, {zero}")
-        yield self.limit(even, spare, scalar)
+        yield self.limit(even, spare)
 
-    def limit(self, values: str, spare: str, scalar: str) -> Iterator[Code]:
-        """Clamps 16-bit lanes, and narrows them if the outputs are bytes."""
+    def clamp(self, values: str, spare: str) -> Iterator[Code]:
+        """Applies `bounds` to 16-bit lanes."""
         for operation, bound in self.bounds:
-            yield f"movw {scalar}, #{bound & 0xFFFF}", f"vdup.16 {spare}, {scalar}"
-            yield f"{operation}.s16 {values}, {values}, {spare}"
-        yield when(self.size == 1, f"vqmovnb.s16 {values}, {values}")
+            yield _fill_halves(spare, bound), f"{operation}.s16 {values}, {values}, {spare}"
+
+    def limit(self, values: str, spare: str) -> Iterator[Code]:
+        """Clamps 16-bit lanes, and narrows them if the outputs are bytes."""
+        yield self.clamp(values, spare), when(self.size == 1, f"vqmovnb.s16 {values}, {values}")
+
+
+def _fill_halves(vector: str, value: int) -> Code:
+    """Sets each 16-bit lane. An instruction can hold only one byte of the value."""
+    if -256 <= value < 256:
+        return f"vmov.i16 {vector}, #{value}" if value >= 0 else f"vmvn.i16 {vector}, #{~value}"
+    return f"vmov.i16 {vector}, #{value & 0xFF00}", f"vorr.i16 {vector}, #{value & 0xFF}"

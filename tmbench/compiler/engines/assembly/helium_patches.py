@@ -151,8 +151,8 @@ def _outputs(k: Strip, output: HeliumOutput) -> Iterator[Code]:
         sums, pointer = next(vectors), OUTPUTS[line]
         yield f"vldrw.32 {sums}, [{SUMS}, #{4 * k.places.index((line, pixel))}]"
         yield f"vadd.i32 {sums}, {sums}, {BIASES}", f"vqrdmulh.s32 {sums}, {sums}, {MULTIPLIERS}"
-        yield output.shift_and_add(sums, POWERS, ZERO, ONE), f"vqmovnb.s32 {sums}, {sums}"
-        yield output.limit(sums, "q5", SPARE)
+        yield output.lower_negatives(sums, ONE), output.shift_and_add(sums, POWERS, ZERO)
+        yield f"vqmovnb.s32 {sums}, {sums}", output.limit(sums, "q5")
         step = k.channels if pixel + 1 < k.pixels else BLOCK - pixel * k.channels
         if abs(step) <= _REACH:
             yield f"vstrb.32 {sums}, [{pointer}], #{step}"

@@ -1,68 +1,34 @@
-"""The inner loops of `helium_tile`. The first makes the sums of up to three rows, and keeps the
-multiplier busy throughout. The second turns them into outputs, eight channels at a time.
+"""The inner loops of `helium_tile`. For each tile of up to three rows, a first loop stores the
+sums of all channels in scratch. A second loop, in helium_tile_outputs.py, turns them into outputs.
 
-A vector instruction holds its unit for two cycles, so neighbours use different units: loads and
-stores, multiplications, or the rest.
+A dot product holds the multiplier for two cycles, and one other instruction can start in the
+second. So the first loop is a run of dot products with one load or store in each gap between them.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator
 
-from tmbench.compiler.engines.assembly.code import Code, when
-from tmbench.compiler.engines.assembly.helium_output import HeliumOutput
-from tmbench.compiler.engines.assembly.thumb2 import ALIGN, Frame, advance, function, set_to
+from tmbench.compiler.engines.assembly.code import Code, flattened, when
+from tmbench.compiler.engines.assembly.helium_tile_outputs import all_outputs, outputs_loop
+from tmbench.compiler.engines.assembly.helium_tile_shape import (
+    OUTPUT,
+    STACK,
+    SUMS,
+    TABLE,
+    Tile,
+    sums_address,
+)
+from tmbench.compiler.engines.assembly.thumb2 import ALIGN, advance, function, point, set_to
 from tmbench.compiler.lowering import Assembly
 
-# The first loop. VMLADAV adds into even registers only, and is slow with lr.
+# Two channels of each row. VMLADAV adds into even registers only, and is slow with lr.
 TOTALS = ("r0", "r2"), ("r4", "r6"), ("r8", "r10")
 ROWS = "r1", "r3", "r5"
-WEIGHTS, TO_SUMS, BLOCKS_LEFT = "r7", "r9", "r11"
-INPUTS, FACTORS = ("q0", "q1", "q2"), ("q3", "q4")
+WEIGHTS = "r7"
+BLOCKS_LEFT = TABLE  # the table's address is loaded after the last block
+INPUTS = ("q0", "q1", "q2"), ("q3", "q4", "q5")  # the second set holds a second step of each row
+FACTORS = "q6", "q7"
 
-# The second loop. For each four sums the table has their biases and, unless the layer is uniform,
-# their multipliers and powers of two.
-OUTPUTS = ROWS
-TABLE = "r7"
-SUMS = "r9", "r11", "r12"
-ZERO, ONE, SPARE = "r0", "r2", "r4"
-UNIFORM_MULTIPLIER, UNIFORM_POWER = "r6", "q7"
-EVEN, ODD = ("q0", "q1", "q2"), ("q3", "q4", "q5")  # of eight channels, for each row
-
-# A copy of the header's `Job`.
-STACK = Frame(rows=1, output=1, count=1, weights=1, table=1, sums=1, scale=1)
-
-
-@dataclass(frozen=True)
-class Tile:
-    output: HeliumOutput
-    uniform: bool  # whether all channels have one scale
-    rows: int
-    channels: int
-    lanes: int  # the channels whose sums are in registers together
-    span: int  # the bytes that are read of a row
-    unit: int  # the positions in a step
-    row_step: int
-    output_step: int
-
-    @property
-    def steps(self) -> int:
-        return -(-self.span // self.unit)
-
-    @property
-    def short(self) -> bool:
-        """Whether loads reach a whole row without moving its pointer, so that it needs no loop."""
-        return self.span <= 256
-
-    @property
-    def pointer_offset(self) -> int:
-        """Loads reach 127 bytes either way, so for a longer row the pointer is near its middle."""
-        return 124 if self.short and self.span > 128 else 0
-
-    @property
-    def sums_bytes(self) -> int:
-        """Of one row, in whole vectors."""
-        return -(-self.channels // 4) * 16
+_REACH = 127  # bytes by which a vector load can move its pointer
 
 
 def multiply(tile: Tile) -> Assembly:
@@ -71,194 +37,156 @@ def multiply(tile: Tile) -> Assembly:
 
 
 def _tiles(k: Tile) -> Iterator[Code]:
-    yield "ldm r0, {r1-r7}", "push {r1-r7}", advance(ROWS[0], k.pointer_offset)
-    yield "next_rows:"
-    yield f"ldr {WEIGHTS}, {STACK('weights')}", f"ldr {TO_SUMS}, {STACK('sums')}"
-    yield _spread(ROWS[: k.rows], k.row_step)
-    yield when(k.rows > 1, _load_row(k, 0, 0), _load_weights(k, 0))
-    yield _all_sums(k)
-    yield when(not k.short and k.rows > 1, f"sub {ROWS[0]}, #16")  # it loaded a step too many
-    yield advance(ROWS[0], k.rows * k.row_step), f"str {ROWS[0]}, {STACK('rows')}"
-    yield _all_outputs(k)
-    stored = -(-k.channels // 4) * 4
-    yield f"ldr r3, {STACK('count')}"
-    yield advance(OUTPUTS[0], (k.rows * k.output_step - stored) * k.output.size)
-    yield "subs r3, #1", f"strd {OUTPUTS[0]}, r3, {STACK('output')}"
-    yield f"ldr {ROWS[0]}, {STACK('rows')}", "bne <-next_rows"
+    yield f"ldm r0, {{{ROWS[0]}, r2, r3, r4, {WEIGHTS}, {SUMS}, {OUTPUT}}}", "push {r2, r3, r4}"
+    is_straight = not (_sums_loop(k) or outputs_loop(k))
+    yield when(is_straight, "mov lr, r2"), advance(SUMS, k.middle_row * k.sums_bytes)
+    yield (point(ROWS[row], ROWS[0], row * k.row_step) for row in range(1, k.rows))
+    yield ALIGN, "next_tile:", _first_loads(k), _all_sums(k)
+    yield all_outputs(k, meanwhile=flattened(_to_next_tile(k)))
+    if is_straight:
+        yield "le lr, <-next_tile"
+    else:
+        yield f"ldr r0, {STACK('count')}", "subs r0, #1", f"str r0, {STACK('count')}"
+        yield "bne <-next_tile"
     yield f"add sp, #{STACK.size}"
 
 
-def _spread(pointers: Sequence[str], step: int) -> Iterator[Code]:
-    for earlier, pointer in pairwise(pointers):
-        yield f"mov {pointer}, {earlier}", advance(pointer, step)
+def _rows_ahead(k: Tile) -> range:
+    """The rows whose first step is loaded before a block begins."""
+    return range(0 if k.rows == 1 or k.holds_rows else 2)
+
+
+def _first_loads(k: Tile) -> Iterator[Code]:
+    if k.rows == 1:
+        return
+    yield _load_weights(k, 0), (_load_row(k, row, 0) for row in _rows_ahead(k))
+    if k.holds_rows:
+        stops = (*k.offsets, k.rows * k.row_step)
+        for step in range(k.steps):
+            distance = stops[step + 1] - stops[step]
+            yield (_load(k, INPUTS[step][row], ROWS[row], distance) for row in range(k.rows))
+
+
+def _to_next_tile(k: Tile) -> Iterator[Code]:
+    """The last block has loaded ahead for one that does not come, which moved some pointers."""
+    vectors = (k.channels + k.channels % 2) * k.steps + (k.rows > 1)
+    yield advance(WEIGHTS, -vectors * k.unit)
+    for row in range(0 if k.holds_rows else k.rows):
+        yield advance(
+            ROWS[row], k.rows * k.row_step - (k.offsets[1] if row in _rows_ahead(k) else 0)
+        )
+
+
+def _blocks(k: Tile) -> int:
+    """A block is the channels whose sums are in registers together."""
+    return (k.channels + k.channels % 2) // k.lanes
+
+
+def _sums_loop(k: Tile) -> bool:
+    """Whether the first loop is a real loop, which needs lr, and is not written out in full."""
+    return _blocks(k) * k.steps > (16 if k.is_hot else 4) or not k.steps_unrolled
 
 
 def _all_sums(k: Tile) -> Iterator[Code]:
-    blocks, left = divmod(k.channels + k.channels % 2, k.lanes)
-    if blocks * k.steps <= 4:
-        yield (_block(k, k.lanes) for _ in range(blocks))
-    elif k.short:
-        yield set_to("lr", blocks), ALIGN, "next_block:"
+    """Leaves SUMS and TABLE at their starts, for the second loop."""
+    if not _sums_loop(k) or _blocks(k) < 2:
+        yield (_block(k, k.lanes, is_first=number == 0) for number in range(_blocks(k)))
+    elif k.steps_unrolled:
+        yield set_to("lr", _blocks(k)), ALIGN, "next_block:"
         yield _block(k, k.lanes), "le lr, <-next_block"
     else:
-        yield set_to(BLOCKS_LEFT, blocks), ALIGN, "next_block:"
+        yield set_to(BLOCKS_LEFT, _blocks(k)), ALIGN, "next_block:"
         yield _block(k, k.lanes), f"subs {BLOCKS_LEFT}, #1", "bne <-next_block"
-    yield when(left, _block(k, left))
+    left = (k.channels + k.channels % 2) % k.lanes
+    yield when(left, _block(k, left)), f"ldr {TABLE}, {STACK('table')}"
+    yield when(k.rows > 1, _store(k, k.rows - 1))
+    yield advance(SUMS, -4 * (k.channels + k.channels % 2))
 
 
-def _block(k: Tile, lanes: int) -> Iterator[Code]:
-    """A long row's first step and its last three differ from those between."""
+def _block(k: Tile, lanes: int, is_first: bool = False) -> Iterator[Code]:
+    """Where the steps are a loop, the first two and the last three differ from those between."""
 
     def steps(*numbers: int) -> Iterator[Code]:
         for step in numbers:
-            yield _step_of_rows(k, step) if k.rows > 1 else _step_of_one(k, step, lanes)
+            yield _step_of_rows(k, step, is_first) if k.rows > 1 else _step_of_one(k, step, lanes)
 
-    if k.short:
+    if k.steps_unrolled:
         yield steps(*range(k.steps))
     else:
-        yield steps(0), set_to("lr", k.steps - 4), ALIGN
-        yield "next_step:", steps(1), "le lr, <-next_step"
+        yield steps(0, 1), set_to("lr", k.steps - 5), ALIGN
+        yield "next_step:", steps(2), "le lr, <-next_step"
         yield steps(*range(k.steps - 3, k.steps))
 
 
-def _step_of_rows(k: Tile, step: int) -> Iterator[Code]:
-    """Two channels of each row. The first row and the first weights are loaded a step ahead."""
+def _step_of_rows(k: Tile, step: int, is_first_block: bool) -> Iterator[Code]:
+    """Two channels of each row.
 
-    def dot(row: int, lane: int) -> Code:
-        return _dot(k, step, TOTALS[row][lane], INPUTS[row], FACTORS[lane])
+    The last row's sums are stored during the next block. So in a loop, the first block stores
+    two meaningless words, at a place that the last block then overwrites.
+    """
+    stores: list[Code] = [() for _ in range(2 * k.rows)]
+    if step == 0 and not is_first_block:
+        stores[1] = _store(k, k.rows - 1)
+    if step == k.steps - 1:
+        stores[-1] = _store(k, k.rows - 2)
+        stores[2] = when(k.rows == 3, _store(k, 0))
+    inputs = INPUTS[step if k.holds_rows else 0]
+    for gap, (store, load) in enumerate(zip(stores, _loads_in_gaps(k, step), strict=True)):
+        row, lane = divmod(gap, 2)
+        yield _dot(k, step, TOTALS[row][lane], inputs[row], FACTORS[lane]), store, load
 
-    def store(row: int) -> Code:
-        address = f"[{TO_SUMS}, #{row * k.sums_bytes - 8}]" if row else f"[{TO_SUMS}], #8"
-        return when(step == k.steps - 1, f"strd {', '.join(TOTALS[row])}, {address}")
 
-    ahead = _load_row(k, 0, (step + 1) % k.steps)
-    yield dot(0, 0), _load_weights(k, 1), dot(0, 1), _load_row(k, 1, step), dot(1, 0), store(0)
-    if k.rows == 3:
-        yield _load_row(k, 2, step), dot(1, 1), ahead, dot(2, 0), store(1)
-        yield _load_weights(k, 0), dot(2, 1), store(2)
-    else:
-        yield ahead, dot(1, 1), store(1), _load_weights(k, 0)
+def _loads_in_gaps(k: Tile, step: int) -> list[Code]:
+    """What is loaded after each dot product of a step.
+
+    Three rows leave one gap free in each step, but a block's end needs three for its stores. So
+    the third row's load falls a step behind there, and catches up in the next block's second step.
+    """
+
+    def row(number: int, of_step: int) -> Code:
+        return when(not k.holds_rows, _load_row(k, number, of_step % k.steps))
+
+    second_weights, next_weights = _load_weights(k, 1), _load_weights(k, 0)
+    next_0, next_1 = row(0, step + 1), row(1, step + 1)
+    if k.rows == 2:
+        return [second_weights, next_0, next_weights, next_1]
+    if step == 0:
+        return [second_weights, (), row(2, step), next_0, next_weights, next_1]
+    next_2 = when(step < k.steps - 1, row(2, step + 1))
+    if step == 1:
+        return [second_weights, row(2, step), next_0, next_1, next_weights, next_2]
+    return [second_weights, next_0, (), next_1, next_weights, next_2]
 
 
 def _step_of_one(k: Tile, step: int, lanes: int) -> Iterator[Code]:
     yield _load_row(k, 0, step)
     for totals in TOTALS[: lanes // 2]:
         for lane, total in enumerate(totals):
-            yield _load_weights(k, lane), _dot(k, step, total, INPUTS[0], FACTORS[lane])
-        yield when(step == k.steps - 1, f"strd {', '.join(totals)}, [{TO_SUMS}], #8")
+            yield _load_weights(k, lane), _dot(k, step, total, INPUTS[0][0], FACTORS[lane])
+        yield when(step == k.steps - 1, f"strd {', '.join(totals)}, [{SUMS}], #8")
 
 
 def _dot(k: Tile, step: int, total: str, inputs: str, factors: str) -> Code:
     return f"{'vmladava' if step else 'vmladav'}.s{128 // k.unit} {total}, {inputs}, {factors}"
 
 
-def _load(k: Tile, vector: str, address: str) -> Code:
-    """Fewer than 16 positions are widened to fill the vector."""
-    return f"vldrb.{'8' if k.unit == 16 else f's{128 // k.unit}'} {vector}, {address}"
+def _store(k: Tile, row: int) -> Code:
+    return f"strd {', '.join(TOTALS[row])}, {sums_address(k, row, 8)}"
+
+
+def _load(k: Tile, vector: str, pointer: str, distance: int) -> Code:
+    """Then moves the pointer. Fewer than 16 positions are widened to fill the vector."""
+    load = f"vldrb.{'8' if k.unit == 16 else f's{128 // k.unit}'} {vector}, [{pointer}]"
+    if 0 < abs(distance) <= _REACH:
+        return f"{load}, #{distance}"
+    return load, advance(pointer, distance)
 
 
 def _load_weights(k: Tile, lane: int) -> Code:
-    return _load(k, FACTORS[lane], f"[{WEIGHTS}], #{k.unit}")
+    return _load(k, FACTORS[lane], WEIGHTS, k.unit)
 
 
 def _load_row(k: Tile, row: int, step: int) -> Code:
-    """The last step starts a vector before the row's end."""
-    vector, pointer, last = INPUTS[row], ROWS[row], k.steps - 1
-    if k.short:
-        offset = k.span - k.unit if step == last else 16 * step
-        return _load(k, vector, f"[{pointer}, #{offset - k.pointer_offset}]")
-    if step == last:
-        return _load(k, vector, f"[{pointer}]"), advance(pointer, 16 - k.span)
-    return _load(k, vector, f"[{pointer}], #{k.span - 16 * last if step == last - 1 else 16}")
-
-
-def _all_outputs(k: Tile) -> Iterator[Code]:
-    """Each four channels start with their biases in q6."""
-    eights = k.channels // 8
-    yield f"ldrd {TABLE}, {SUMS[0]}, {STACK('table')}", f"ldr {OUTPUTS[0]}, {STACK('output')}"
-    if k.uniform:
-        yield f"ldr {UNIFORM_MULTIPLIER}, {STACK('scale')}"
-        yield f"ldrd {UNIFORM_MULTIPLIER}, r8, [{UNIFORM_MULTIPLIER}]"
-        yield f"vdup.32 {UNIFORM_POWER}, r8"
-    yield _from_table("q6"), f"mov {ZERO}, #{k.output.rescale.zero_point}"
-    yield when(not k.output.rescale.rectified, f"movs {ONE}, #1")
-    yield (f"add {SUMS[row]}, {SUMS[0]}, #{row * k.sums_bytes}" for row in range(1, k.rows))
-    yield _spread(OUTPUTS[: k.rows], k.output_step * k.output.size)
-    if eights > 1:
-        yield set_to("lr", eights), ALIGN, "next_eight:", _eight(k), "le lr, <-next_eight"
-    elif eights:
-        yield _eight(k)
-    yield when(k.channels & 4, _up_to_four(k, 4))
-    yield when(k.channels & 3, _up_to_four(k, k.channels & 3))
-
-
-def _from_table(vector: str) -> Code:
-    return f"vldrw.32 {vector}, [{TABLE}], #16"
-
-
-def _scales(k: Tile, vector: str) -> Code:
-    return when(not k.uniform, _from_table(vector))
-
-
-def _load_sums(k: Tile, row: int, sums: Sequence[str]) -> Code:
-    return when(row < k.rows, f"vldrw.32 {sums[row]}, [{SUMS[row]}], #16")
-
-
-def _add_biases(k: Tile, row: int, sums: Sequence[str], biases: str) -> Code:
-    return when(row < k.rows, f"vadd.i32 {sums[row]}, {sums[row]}, {biases}")
-
-
-def _scale(k: Tile, row: int, sums: Sequence[str], multipliers: str) -> Code:
-    by = UNIFORM_MULTIPLIER if k.uniform else multipliers
-    return when(row < k.rows, f"vqrdmulh.s32 {sums[row]}, {sums[row]}, {by}")
-
-
-def _shift(k: Tile, row: int, sums: Sequence[str], powers: str) -> Code:
-    by = UNIFORM_POWER if k.uniform else powers
-    return when(row < k.rows, k.output.shift_and_add(sums[row], by, ZERO, ONE))
-
-
-def _narrow_even(k: Tile, row: int) -> Code:
-    return when(row < k.rows, f"vqmovnb.s32 {EVEN[row]}, {EVEN[row]}")
-
-
-def _narrow_odd(k: Tile, row: int) -> Code:
-    return when(row < k.rows, f"vqmovnt.s32 {EVEN[row]}, {ODD[row]}")
-
-
-def _limit(k: Tile) -> Code:
-    return (k.output.limit(values, ODD[0], SPARE) for values in EVEN[: k.rows])
-
-
-def _first_four(k: Tile, meanwhile: Code = ()) -> Iterator[Code]:
-    for row in range(3):
-        yield _load_sums(k, row, EVEN), _add_biases(k, row, EVEN, "q6")
-        yield when(row == 0, _scales(k, "q7")), _scale(k, row, EVEN, "q7")
-    yield _scales(k, "q6"), _shift(k, 0, EVEN, "q6"), meanwhile
-    yield _shift(k, 1, EVEN, "q6"), _narrow_even(k, 0), _shift(k, 2, EVEN, "q6")
-
-
-def _eight(k: Tile) -> Iterator[Code]:
-    biases = "q6" if k.uniform else "q7"
-    yield _first_four(k, meanwhile=_load_sums(k, 0, ODD))
-    yield _from_table(biases), _add_biases(k, 0, ODD, biases)
-    yield _scales(k, "q6"), _scale(k, 0, ODD, "q6")
-    for row in (1, 2):
-        yield _narrow_even(k, row), _load_sums(k, row, ODD)
-        yield _add_biases(k, row, ODD, biases), _scale(k, row, ODD, "q6")
-    yield _scales(k, "q7"), _shift(k, 0, ODD, "q7"), _from_table("q6")
-    yield _shift(k, 1, ODD, "q7"), _narrow_odd(k, 0), _shift(k, 2, ODD, "q7")
-    yield _narrow_odd(k, 1), _narrow_odd(k, 2), _limit(k)
-    size = k.output.size
-    for row in range(k.rows):
-        yield f"{'vstrb' if size == 1 else 'vstrh'}.16 {EVEN[row]}, [{OUTPUTS[row]}], #{8 * size}"
-
-
-def _up_to_four(k: Tile, count: int) -> Iterator[Code]:
-    size = k.output.size
-    yield _first_four(k), _from_table("q6")
-    yield _narrow_even(k, 1), f"movs {SPARE}, #{count}", _narrow_even(k, 2), f"vctp.32 {SPARE}"
-    yield _limit(k)
-    for row in range(k.rows):
-        yield "vpst"
-        yield f"{'vstrbt' if size == 1 else 'vstrht'}.32 {EVEN[row]}, [{OUTPUTS[row]}], #{4 * size}"
+    """After the last step, the pointer is back at the first."""
+    distance = k.offsets[(step + 1) % k.steps] - k.offsets[step]
+    return _load(k, INPUTS[0][row], ROWS[row], distance)

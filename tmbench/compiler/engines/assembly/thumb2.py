@@ -41,3 +41,10 @@ def advance(register: str, distance: int) -> Iterator[Code]:
     for mask in (0xFFF, 0xFF000, 0xFF00000, 0x70000000):
         if part := abs(distance) & mask:
             yield f"{'sub' if distance < 0 else 'add'} {register}, {register}, #{part}"
+
+
+def point(register: str, base: str, distance: int) -> Code:
+    """Sets a register to another plus a constant of any size."""
+    if 0 < distance <= FARTHEST:
+        return f"add {register}, {base}, #{distance}"
+    return f"mov {register}, {base}", advance(register, distance)
