@@ -21,12 +21,13 @@ from tmbench.compiler.ops.common.checks import expect_type, foldable, only_input
 from tmbench.compiler.ops.common.elementwise import (
     INT8_VALUES,
     Effort,
+    centred_limit,
     clamp_parameters,
-    reach,
+    float_bits,
     tabulated,
     unary,
 )
-from tmbench.compiler.ops.quantize import float_bits, requantize
+from tmbench.compiler.ops.quantize import requantize
 from tmbench.model.graph import Array, Tensor
 
 _HEADER = "activation.h"
@@ -41,25 +42,25 @@ def _tensors(node: Node) -> tuple[Tensor, Tensor]:
 def _relu(node: Node) -> Lowered:
     source, output = _tensors(node)
     if source.type == "float32":
-        return unary(node, _HEADER, "Relu", work=Effort.LIGHT)
+        return unary(node, _HEADER, "Relu", effort=Effort.LIGHT)
     return requantize(node, ratio(source, output), low=zero_point(output))
 
 
 def _relu6(node: Node) -> Lowered:
     source, _ = _tensors(node)
     if source.type == "float32":
-        return unary(node, _HEADER, "Clamp", {"low": 0.0, "high": 6.0}, work=Effort.LIGHT)
+        return unary(node, _HEADER, "Clamp", {"low": 0.0, "high": 6.0}, effort=Effort.LIGHT)
     low, high = activation_range("RELU6", source)  # TFLM ignores the output's scale
     if foldable(source):
         return Lowered(values=(np.clip(source.values, low, high),))
-    return unary(node, _HEADER, "Clamp", {"low": low, "high": high}, work=Effort.COMPARISON)
+    return unary(node, _HEADER, "Clamp", {"low": low, "high": high}, effort=Effort.COMPARISON)
 
 
 def _leaky_relu(node: Node) -> Lowered:
     source, output = _tensors(node)
     alpha = np.float32(node.options["alpha"])
     if source.type == "float32":
-        return unary(node, _HEADER, "LeakyRelu", numbers=[float_bits(alpha)], work=Effort.LIGHT)
+        return unary(node, _HEADER, "LeakyRelu", numbers=[float_bits(alpha)], effort=Effort.LIGHT)
     above = multiplier(ratio(source, output))
     below = multiplier(wide_scale(source) * abs(float(alpha)) / wide_scale(output))
     sign = -1 if alpha < 0 else 1
@@ -68,18 +69,18 @@ def _leaky_relu(node: Node) -> Lowered:
         sides = fixed_point.rescale(x, *above), sign * fixed_point.rescale(x, *below)
         return tabulated(node, source, np.where(x >= 0, *sides) + zero_point(output))
     parameters = {"above_shift": above[1], "below_shift": below[1], "flips": sign < 0}
-    parameters["most"] = reach(source)
+    parameters["most"] = centred_limit(source)
     numbers = zero_point(source), above[0], below[0], zero_point(output)
     clamp = clamp_parameters(output)
     return unary(
-        node, _HEADER, "QuantizedLeakyRelu", clamp | parameters, numbers, work=Effort.HEAVY
+        node, _HEADER, "QuantizedLeakyRelu", clamp | parameters, numbers, effort=Effort.HEAVY
     )
 
 
 def _elu(node: Node) -> Lowered:
     source, output = _tensors(node)
     if source.type == "float32":
-        return unary(node, _HEADER, "Elu", work=Effort.HEAVY)
+        return unary(node, _HEADER, "Elu", effort=Effort.HEAVY)
     x = scale(source) * (INT8_VALUES - zero_point(source)).astype(np.float32)
     y = np.where(x < 0, np.exp(x.astype(np.float64)).astype(np.float32) - 1, x)
     entries = round_half_away(y * (1 / scale(output))) + zero_point(output)
@@ -90,7 +91,7 @@ def _hard_swish(node: Node) -> Lowered:
     """In int8, TFLM computes x and the gate relu6(x + 3) / 6 in 16 bits, and multiplies them."""
     source, output = _tensors(node)
     if source.type == "float32":
-        return unary(node, _HEADER, "HardSwish", work=Effort.HEAVY)
+        return unary(node, _HEADER, "HardSwish", effort=Effort.HEAVY)
 
     def times(values: Array, factor: int) -> Array:
         return np.asarray((values * min((factor + 2**15) >> 16, 32767) + 2**14) >> 15)
@@ -99,7 +100,7 @@ def _hard_swish(node: Node) -> Lowered:
         return np.asarray(np.clip(values << bits, -32768, 32767))
 
     def halved(values: Array, bits: int) -> Array:
-        """TFLM's rounding mask has 16 bits, and beyond those it always rounds away from zero."""
+        """TFLM's rounding mask has 16 bits, so a longer shift always rounds away from zero."""
         if bits >= 16:
             return np.where(values < 0, -1, 1)
         return fixed_point.shift_right_rounded(values, bits)
@@ -119,7 +120,8 @@ def _hard_swish(node: Node) -> Lowered:
 
 
 def _saturating_table(source: Tensor, curve: Callable[[Array], Array]) -> Array:
-    """`curve` takes Q4. Inputs that would not fit into that give the least or greatest output."""
+    """Returns the table of a curve that takes Q4 (4 integer bits). An input that does not fit
+    into Q4 gives the least or the greatest output."""
     fraction, shift = math.frexp(wide_scale(source) * 2**27)
     expect_quantization(0 <= shift <= 62, f"{source.name!r} has a scale that TFLM cannot use")
     radius = 15 * 2**27 >> shift
@@ -130,7 +132,8 @@ def _saturating_table(source: Tensor, curve: Callable[[Array], Array]) -> Array:
 
 
 def _interpolated(node: Node, exact_exponents: tuple[int, ...]) -> Lowered:
-    """int16 inputs are rescaled to steps of 1/12288 for a table that has an entry every 1/24."""
+    """Lowers int16 LOGISTIC or TANH. The kernel rescales its input to steps of 1/12288, and
+    interpolates in a table that has an entry every 1/24."""
     source, output = node.input(0), node.output
     expect_quantization(zero_point(source) == zero_point(output) == 0, "its zero points are not 0")
     expect_quantization(
@@ -144,19 +147,17 @@ def _interpolated(node: Node, exact_exponents: tuple[int, ...]) -> Lowered:
         while real <= 32767 / 2 and shift <= 30:
             real, shift = real * 2, shift + 1
     expect_quantization(1 <= real < 2**31, f"{source.name!r} has a scale that TFLM cannot use")
-    parameters, table = (
-        {"shift": shift, "is_tanh": node.name == "TANH"},
-        fixed_point.sigmoid_table(),
-    )
+    parameters = {"shift": shift, "is_tanh": node.name == "TANH"}
+    table = fixed_point.sigmoid_table()
     return unary(
-        node, _HEADER, "Interpolated", parameters, [int(real)], work=Effort.HEAVY, table=table
+        node, _HEADER, "Interpolated", parameters, [int(real)], effort=Effort.HEAVY, table=table
     )
 
 
 def _logistic(node: Node) -> Lowered:
     source, output = _tensors(node)
     if source.type == "float32":
-        return unary(node, _HEADER, "Logistic", work=Effort.HEAVY)
+        return unary(node, _HEADER, "Logistic", effort=Effort.HEAVY)
     if source.type == "int16":
         return _interpolated(node, (-12,))
     expect_quantization(zero_point(output) == -128, "its output's zero point is not -128")
@@ -170,7 +171,7 @@ def _logistic(node: Node) -> Lowered:
 def _tanh(node: Node) -> Lowered:
     source, _ = _tensors(node)
     if source.type == "float32":
-        return unary(node, _HEADER, "Tanh", work=Effort.HEAVY)
+        return unary(node, _HEADER, "Tanh", effort=Effort.HEAVY)
     if source.type == "int16":
         return _interpolated(node, (-12, -11))
 
@@ -180,14 +181,14 @@ def _tanh(node: Node) -> Lowered:
     return tabulated(node, source, _saturating_table(source, curve))
 
 
-_THREE = ("float32", "int8", "int16")
+_TYPES = ("float32", "int8", "int16")
 
 OPS = {
     "ELU": Op(_elu, ("float32", "int8")),
     "HARD_SWISH": Op(_hard_swish, ("float32", "int8")),
-    "LEAKY_RELU": Op(_leaky_relu, _THREE),
-    "LOGISTIC": Op(_logistic, _THREE),
-    "RELU": Op(_relu, _THREE),
-    "RELU6": Op(_relu6, _THREE, note="Quantised, it ignores the output's scale, as TFLM does."),
-    "TANH": Op(_tanh, _THREE),
+    "LEAKY_RELU": Op(_leaky_relu, _TYPES),
+    "LOGISTIC": Op(_logistic, _TYPES),
+    "RELU": Op(_relu, _TYPES),
+    "RELU6": Op(_relu6, _TYPES, note="Quantised, it ignores the output's scale, as TFLM does."),
+    "TANH": Op(_tanh, _TYPES),
 }

@@ -32,18 +32,18 @@ from tmbench.compiler.ops.common.elementwise import (
     Effort,
     binary,
     broadcast_loops,
+    centred_limit,
     clamp_parameters,
-    in_step,
+    elementwise_leads,
     numbers_table,
-    reach,
-    refusing,
     tabulated,
+    with_range_check,
 )
 from tmbench.model.graph import Array, Tensor
 
 _HEADER = "arithmetic.h"
 _QUANTIZED = ("int8", "int16")
-_LONG = 32  # elements; for so many, a loop that is quicker but slower to start pays
+_LONG = 32  # from this many elements on, a loop that is quicker but slower to start pays
 
 Scaling = tuple[int, int]  # a multiplier and its shift
 
@@ -63,11 +63,12 @@ def _clamp(node: Node) -> dict[str, Any]:
 
 
 def _plain(node: Node, function: str, fold: Callable[[Array, Array], Array]) -> Lowered:
-    """Integer constants are folded, since shapes are computed from them."""
+    """Lowers arithmetic that is not quantised. int32 constants are folded, because shapes are
+    computed from them."""
     a, b, _ = _operands(node)
     clamp = _clamp(node)
-    work = Effort.HEAVY_SCALAR if function == "Divide" else Effort.LIGHT
-    lowered = binary(node, _HEADER, function, clamp, work=work)
+    effort = Effort.HEAVY_SCALAR if function == "Divide" else Effort.LIGHT
+    lowered = binary(node, _HEADER, function, clamp, effort=effort)
     if a.type == "int32" and foldable(a, b):
         return Lowered(values=(np.clip(fold(a.values, b.values), clamp["low"], clamp["high"]),))
     return lowered
@@ -98,13 +99,13 @@ def _add(node: Node, sign: int) -> Lowered:
     if a.type == "int8" and (fit := _fit(sign, scalings, zeros, clamp["low"], clamp["high"])):
         rows = _rows_of_vectors(node)
         if rows and (call := pie.add((a, b, output), rows, fit, clamp["low"], clamp["high"])):
-            return Lowered((call,), "pie", in_step(output, a, b), cycles=5 * output.size)
+            return Lowered((call,), "pie", elementwise_leads(output, a, b), cycles=5 * output.size)
         if vectors_of(node).moves and a.shape == b.shape and output.size >= _LONG:
             return _long_fitted_add(node, fit, clamp)
         return binary(
-            node, _HEADER, "FittedAdd", clamp | {"shift": fit.shift}, fit[:3], work=Effort.LIGHT
+            node, _HEADER, "FittedAdd", clamp | {"shift": fit.shift}, fit[:3], effort=Effort.LIGHT
         )
-    most = min(((max(reach(a), reach(b)) + 1) << bits) - 1, INT32_MAX)
+    most = min(((max(centred_limit(a), centred_limit(b)) + 1) << bits) - 1, INT32_MAX)
     parameters = clamp | {"bits": bits, "sign": sign, "most": most}
     return _on_common_scale(node, "QuantizedAdd", parameters, scalings)
 
@@ -116,11 +117,12 @@ def _long_fitted_add(node: Node, fit: linear_fit.LinearFit, clamp: dict[str, Any
     arguments = a, b, output, eights, numbers_table(fit[:3])
     parameters = clamp | {"shift": fit.shift, "rest": rest}
     call = Call("simd/helium_arithmetic.h", "long_fitted_add", parameters, arguments)
-    return Lowered((call,), vectors_of(node).family, in_step(output, a, b))
+    return Lowered((call,), vectors_of(node).family, elementwise_leads(output, a, b))
 
 
 def _rows_of_vectors(node: Node) -> pie.Rows | None:
-    """If the ESP32-S3's vector unit can take it. Then even a band of rows starts at whole lanes."""
+    """Returns the rows for the ESP32-S3's vector unit, or None if it cannot take the node. The
+    last axis must be whole vectors, so that any band of rows starts at one."""
     a, b, output = _operands(node)
     if not vectors_of(node).whole_kernels or output.type != "int8" or output.size == 0:
         return None
@@ -136,7 +138,7 @@ def _centred(constant: Tensor) -> Array:
 
 
 def _folded(node: Node, rescaled: Array) -> Lowered:
-    """The passes also make their tables and bounds this way."""
+    """Finishes the result of two constants. The passes use this for their tables and bounds."""
     expect_shape(node, node.output, rescaled.shape)
     clamp = _clamp(node)
     return Lowered(
@@ -148,6 +150,7 @@ def _folded(node: Node, rescaled: Array) -> Lowered:
 def _fit(
     sign: int, scalings: tuple[Scaling, ...], zeros: tuple[int, ...], low: int, high: int
 ) -> linear_fit.LinearFit | None:
+    """Looks for one linear formula that gives TFLM's result for every pair of int8 inputs."""
     values = np.arange(-128, 128)
     a, b = (fixed_point.rescale(values - zeros[i] << 20, *scalings[i]) for i in (0, 1))
     results = fixed_point.rescale(np.add.outer(a, sign * b), *scalings[2]) + zeros[2]
@@ -165,9 +168,9 @@ def _on_common_scale(
     a, b, _ = _operands(node)
     parameters |= {
         "a_larger": bool(wide_scale(a) >= wide_scale(b)),
-        "reach": max(reach(a), reach(b)),
+        "reach": max(centred_limit(a), centred_limit(b)),
     }
-    return binary(node, _HEADER, function, parameters, numbers, work=Effort.HEAVY)
+    return binary(node, _HEADER, function, parameters, numbers, effort=Effort.HEAVY)
 
 
 def _squared_difference(node: Node) -> Lowered:
@@ -202,7 +205,7 @@ def _mul(node: Node) -> Lowered:
         if call := pie.multiply(
             (a, b, output), rows, (zeros[0], zeros[1]), (factor, shift), outputs
         ):
-            return Lowered((call,), "pie", in_step(output, a, b), cycles=12 * output.size)
+            return Lowered((call,), "pie", elementwise_leads(output, a, b), cycles=12 * output.size)
     if lines := by_channel(node, rescaled, clamp, -shift):
         return lines
     parameters = clamp | {"shift": shift, "most": 255**2 if a.type == "int8" else 2**30}
@@ -210,7 +213,7 @@ def _mul(node: Node) -> Lowered:
     header, function = _HEADER, "QuantizedMultiply"
     if lanes := _byte_product_lanes(node, shift):
         header, function = f"simd/{vectors_of(node).family}_arithmetic.h", "MultiplyBytes"
-    lowered = binary(node, header, function, parameters, numbers, work=Effort.MEDIUM, lanes=lanes)
+    lowered = binary(node, header, function, parameters, numbers, effort=Effort.MEDIUM, lanes=lanes)
     for source, other in ((a, b), (b, a)):
         # A table pays for its flash when it has fewer entries than the tensor.
         if a.type == "int8" and other.size == 1 and foldable(other) and source.size > 256:
@@ -221,7 +224,7 @@ def _mul(node: Node) -> Lowered:
 
 
 def _byte_product_lanes(node: Node, shift: int) -> int:
-    """The lanes of `MultiplyBytes`, or 0 if it does not suit."""
+    """Returns the lanes of `MultiplyBytes`, or 0 if that function cannot be used."""
     length = broadcast_loops(node, *inputs_of(node, 2))[-1].length
     suits = node.output.type == "int8" and -22 <= shift < 0 and (length == 4 or length > 6)
     return vectors_of(node).byte_products if suits else 0
@@ -230,35 +233,35 @@ def _byte_product_lanes(node: Node, shift: int) -> int:
 def _div(node: Node) -> Lowered:
     a, b, output = _operands(node)
     if a.type == "float32":
-        return binary(node, _HEADER, "Divide", _clamp(node), work=Effort.HEAVY_SCALAR)
+        return binary(node, _HEADER, "Divide", _clamp(node), effort=Effort.HEAVY_SCALAR)
     if a.type == "int32":
         lowered = _plain(node, "Divide", lambda x, y: (x - np.fmod(x, y)) // y)
-        return refusing(lowered, b, 0, 0, "a divisor of 0")
+        return with_range_check(lowered, b, 0, 0, "a divisor of 0")
     scaling = multiplier(wide_scale(a) / (wide_scale(b) * wide_scale(output)))
     numbers = *(zero_point(tensor) for tensor in (a, b, output)), *scaling
     lowered = binary(
-        node, _HEADER, "QuantizedDivide", _clamp(node), numbers, work=Effort.HEAVY_SCALAR
+        node, _HEADER, "QuantizedDivide", _clamp(node), numbers, effort=Effort.HEAVY_SCALAR
     )
-    return refusing(lowered, b, zero_point(b), zero_point(b), "a divisor of 0")
+    return with_range_check(lowered, b, zero_point(b), zero_point(b), "a divisor of 0")
 
 
 def _floor_div(node: Node) -> Lowered:
     _, b, _ = _operands(node)
-    lowered = binary(node, _HEADER, "FloorDivide", work=Effort.HEAVY_SCALAR)
-    return refusing(lowered, b, 0, 0, "a divisor of 0")
+    lowered = binary(node, _HEADER, "FloorDivide", effort=Effort.HEAVY_SCALAR)
+    return with_range_check(lowered, b, 0, 0, "a divisor of 0")
 
 
 def _floor_mod(node: Node) -> Lowered:
     _operands(node)
-    return binary(node, _HEADER, "FloorModulo", work=Effort.HEAVY_SCALAR)
+    return binary(node, _HEADER, "FloorModulo", effort=Effort.HEAVY_SCALAR)
 
 
 def _extreme(function: str, fold: Callable[[Array, Array], Array], node: Node) -> Lowered:
     a, b, _ = _operands(node)
     if a.type == "float32":
-        return binary(node, _HEADER, f"Float{function}", work=Effort.LIGHT)
-    work = Effort.HEAVY_SCALAR if a.type == "int64" else Effort.COMPARISON
-    lowered = binary(node, _HEADER, function, work=work)
+        return binary(node, _HEADER, f"Float{function}", effort=Effort.LIGHT)
+    effort = Effort.HEAVY_SCALAR if a.type == "int64" else Effort.COMPARISON
+    lowered = binary(node, _HEADER, function, effort=effort)
     if foldable(a, b):
         return Lowered(values=(fold(a.values, b.values),))
     return lowered
@@ -270,19 +273,19 @@ def _prelu(node: Node) -> Lowered:
     expect_type(output, source.type)
     expect_type(alpha, "float32" if source.type == "float32" else "int8")
     if source.type == "float32":
-        return binary(node, _HEADER, "Prelu", work=Effort.LIGHT)
+        return binary(node, _HEADER, "Prelu", effort=Effort.LIGHT)
     source_scale, output_scale = wide_scale(source), wide_scale(output)
     above = multiplier(source_scale / output_scale)
     below = multiplier(source_scale * wide_scale(alpha) / output_scale)
     parameters = clamp_parameters(output) | {"above_shift": above[1], "below_shift": below[1]}
-    most = 255 if source.type == "int8" else reach(source) + 1
-    parameters |= {"most": reach(source), "most_product": 255 * most}
+    most = 255 if source.type == "int8" else centred_limit(source) + 1
+    parameters |= {"most": centred_limit(source), "most_product": 255 * most}
     numbers = *(zero_point(tensor) for tensor in (source, alpha, output)), above[0], below[0]
-    return binary(node, _HEADER, "QuantizedPrelu", parameters, numbers, work=Effort.HEAVY)
+    return binary(node, _HEADER, "QuantizedPrelu", parameters, numbers, effort=Effort.HEAVY)
 
 
 def running_sum(source: Tensor, output: Tensor) -> tuple[dict[str, Parameter], Array | None]:
-    """The parameters and numbers of `RunningSum` in kernels/arithmetic.h."""
+    """Returns the parameters and the numbers of `RunningSum` in kernels/arithmetic.h."""
     if source.type == "float32":
         return {"shift": 0}, None
     real = 2 * wide_scale(source) / (2**20 * wide_scale(output))
@@ -302,22 +305,22 @@ def _add_n(node: Node) -> Lowered:
             expect_same_quantization(sources[0], source)
     parameters, numbers = running_sum(sources[0], output)
     call = Call(_HEADER, "add_all", parameters, (output, output.size, numbers, *sources))
-    return Lowered((call,), leads=in_step(output, *sources))
+    return Lowered((call,), leads=elementwise_leads(output, *sources))
 
 
-_FOUR = ("float32", "int8", "int16", "int32")
+_TYPES = ("float32", "int8", "int16", "int32")
 _NO_ZERO = "A divisor of 0 stops the run."
 
 OPS = {
-    "ADD": Op(partial(_add, sign=1), _FOUR),
+    "ADD": Op(partial(_add, sign=1), _TYPES),
     "ADD_N": Op(_add_n, ("float32", "int8")),
     "DIV": Op(_div, ("float32", "int8", "int32"), note=f"In integers: {_NO_ZERO.lower()}"),
     "FLOOR_DIV": Op(_floor_div, ("float32",), note=_NO_ZERO),
     "FLOOR_MOD": Op(_floor_mod, ("float32",)),
-    "MAXIMUM": Op(partial(_extreme, "Maximum", np.maximum), (*_FOUR, "int64")),
-    "MINIMUM": Op(partial(_extreme, "Minimum", np.minimum), (*_FOUR, "int64")),
-    "MUL": Op(_mul, _FOUR),
+    "MAXIMUM": Op(partial(_extreme, "Maximum", np.maximum), (*_TYPES, "int64")),
+    "MINIMUM": Op(partial(_extreme, "Minimum", np.minimum), (*_TYPES, "int64")),
+    "MUL": Op(_mul, _TYPES),
     "PRELU": Op(_prelu, ("float32", "int8", "int16")),
-    "SQUARED_DIFFERENCE": Op(_squared_difference, _FOUR),
-    "SUB": Op(partial(_add, sign=-1), _FOUR),
+    "SQUARED_DIFFERENCE": Op(_squared_difference, _TYPES),
+    "SUB": Op(partial(_add, sign=-1), _TYPES),
 }

@@ -21,8 +21,8 @@ from tmbench.compiler.ops.common.copies import (
     along,
     box,
     copy_calls,
+    copy_kernel_name,
     copy_parameters,
-    kernel_name,
     lower_moves,
     window,
 )
@@ -33,7 +33,7 @@ from tmbench.model.operators.shapes import space_and_depth
 
 
 def _picked(node: Node, pick: Pick, shape: list[int] | None = None) -> Lowered:
-    """The output is what `pick` takes from the input, reshaped to `shape` if one is given."""
+    """Lowers a node whose output is what `pick` takes from its input, reshaped to any `shape`."""
     source = node.input(0)
     output = expect_output(node, shape or window(source.shape, pick).shape, source.type)
     return lower_moves(node, [Move(source, output, pick)])
@@ -76,7 +76,7 @@ def _space_to_depth(node: Node) -> Lowered:
 
 def _strided_slice(node: Node) -> Lowered:
     for position in (1, 2, 3):
-        integers(node, position)  # which says so if one is computed at run time
+        integers(node, position)  # this refuses one that is computed at run time
     return _picked(node, lambda array: strided_slice(node, array))
 
 
@@ -87,9 +87,9 @@ def _slice(node: Node) -> Lowered:
         expect_type(begin, "int32", "int64")
         expect_type(size, begin.type)
         expect_type(node.output, source.type)
-        parameters = _floating_box(node, source, node.output, writes_large=False)
+        parameters = _run_time_box(node, source, node.output, writes_large=False)
         call = Call("copy.h", "slice_at", parameters, (source, begin, size, node.output), True)
-        return Lowered((call,), kernel_name(node))
+        return Lowered((call,), copy_kernel_name(node))
     index = []
     for first, count, length in zip(
         integers(node, 1), integers(node, 2), source.shape, strict=True
@@ -100,20 +100,21 @@ def _slice(node: Node) -> Lowered:
     return _picked(node, box(*index))
 
 
-def _floating_box(
+def _run_time_box(
     node: Node, large: Tensor, part: Tensor, writes_large: bool
 ) -> dict[str, Parameter]:
-    """For copying `part` from or to a place in `large` that is known only at run time."""
+    """Returns the parameters for copying `part` from or to a place in `large` that is known only
+    at run time."""
     room = tuple(outer - inner for outer, inner in zip(large.shape, part.shape, strict=True))
     require(
         room and min(room) >= 0 and part.size, f"{part.name!r} does not fit inside {large.name!r}"
     )
     inside = window(large.shape, box(*map(slice, part.shape)))
-    windows = (window(part.shape), inside) if writes_large else (inside, window(part.shape))
+    selections = (window(part.shape), inside) if writes_large else (inside, window(part.shape))
     strides, item = dense_strides(large.shape), large.dtype.itemsize
     offsets = [stride for stride, free in zip(strides, room, strict=True) if free]
     return {
-        **copy_parameters(node, *windows, item, *offsets),
+        **copy_parameters(node, *selections, item, *offsets),
         "box": part.shape,
         "room": room,
         "strides": tuple(stride * item for stride in strides),
@@ -128,10 +129,10 @@ def _dynamic_update_slice(node: Node) -> Lowered:
     output = expect_output(node, source.shape, source.type)
     calls = copy_calls(node, Move(source, output))
     if update.size:
-        parameters = _floating_box(node, source, update, writes_large=True)
+        parameters = _run_time_box(node, source, update, writes_large=True)
         calls += (Call("copy.h", "update_at", parameters, (update, begin, output)),)
     leads = {} if source in (update, begin) or source.data is not None else {source: 0}
-    return Lowered(calls, kernel_name(node), leads)
+    return Lowered(calls, copy_kernel_name(node), leads)
 
 
 def _parts(axis: int, sizes: list[int]) -> list[Pick]:
@@ -165,7 +166,7 @@ def _pack(node: Node) -> Lowered:
     return _joined(node, axis, [1] * count)
 
 
-def _parted(node: Node, source: Tensor, axis: int, sizes: list[int]) -> Lowered:
+def _split_into(node: Node, source: Tensor, axis: int, sizes: list[int]) -> Lowered:
     expect_shape(node, source, [*source.shape[:axis], sum(sizes), *source.shape[axis + 1 :]])
     moves = []
     for output, part in zip(node.outputs, _parts(axis, sizes), strict=True):
@@ -177,7 +178,7 @@ def _parted(node: Node, source: Tensor, axis: int, sizes: list[int]) -> Lowered:
 def _split_along(node: Node, source: Tensor, axis_input: int) -> Lowered:
     (axis,) = integers(node, axis_input)
     axis = axis_of(axis, len(source.shape))
-    return _parted(node, source, axis, [output.shape[axis] for output in node.outputs])
+    return _split_into(node, source, axis, [output.shape[axis] for output in node.outputs])
 
 
 def _unpack(node: Node) -> Lowered:
@@ -185,23 +186,23 @@ def _unpack(node: Node) -> Lowered:
     axis = axis_of(node.options["axis"], len(source.shape))
     count = node.options["num"]
     require(count == len(node.outputs), f"it unpacks {count} values, but has {len(node.outputs)}")
-    return _parted(node, source, axis, [1] * count)
+    return _split_into(node, source, axis, [1] * count)
 
 
-_FOUR = ("float32", "int8", "int16", "int32")
+_TYPES = ("float32", "int8", "int16", "int32")
 
 OPS = {
-    "BROADCAST_TO": Op(_broadcast_to, (*_FOUR, "int64", "uint8", "uint32", "uint64", "bool")),
-    "CONCATENATION": Op(_concatenation, (*_FOUR, "int64", "bool")),
+    "BROADCAST_TO": Op(_broadcast_to, (*_TYPES, "int64", "uint8", "uint32", "uint64", "bool")),
+    "CONCATENATION": Op(_concatenation, (*_TYPES, "int64", "bool")),
     "DEPTH_TO_SPACE": Op(_depth_to_space, ("float32", "int8")),
-    "DYNAMIC_UPDATE_SLICE": Op(_dynamic_update_slice, _FOUR, note="The position is clamped."),
-    "PACK": Op(_pack, (*_FOUR, "int64")),
-    "REVERSE_V2": Op(_reverse, (*_FOUR, "int64", "uint8", "bool")),
-    "SLICE": Op(_slice, (*_FOUR, "bool"), note="The position may be computed at run time."),
+    "DYNAMIC_UPDATE_SLICE": Op(_dynamic_update_slice, _TYPES, note="The position is clamped."),
+    "PACK": Op(_pack, (*_TYPES, "int64")),
+    "REVERSE_V2": Op(_reverse, (*_TYPES, "int64", "uint8", "bool")),
+    "SLICE": Op(_slice, (*_TYPES, "bool"), note="The position may be computed at run time."),
     "SPACE_TO_DEPTH": Op(_space_to_depth, ("float32", "int8")),
-    "SPLIT": Op(lambda node: _split_along(node, node.input(1), 0), _FOUR, main=1),
-    "SPLIT_V": Op(lambda node: _split_along(node, node.input(0), 2), _FOUR),
-    "STRIDED_SLICE": Op(_strided_slice, (*_FOUR, "bool")),
+    "SPLIT": Op(lambda node: _split_along(node, node.input(1), 0), _TYPES, main=1),
+    "SPLIT_V": Op(lambda node: _split_along(node, node.input(0), 2), _TYPES),
+    "STRIDED_SLICE": Op(_strided_slice, (*_TYPES, "bool")),
     "TRANSPOSE": Op(_transpose, ("float32", "int8", "int16")),
-    "UNPACK": Op(_unpack, _FOUR),
+    "UNPACK": Op(_unpack, _TYPES),
 }

@@ -1,25 +1,11 @@
-"""The last step of an SSD detector: boxes from their anchors, less those that overlap."""
+"""The last step of an SSD detector, which decodes boxes and drops those that overlap."""
 
 import math
 
 import numpy as np
 
-from tmbench.compiler.lowering import (
-    Call,
-    Lowered,
-    Node,
-    Obstacle,
-    Op,
-    Parameter,
-    Scratch,
-    require,
-)
-from tmbench.compiler.ops.common.checks import (
-    expect_elements,
-    expect_shape,
-    expect_type,
-    inputs_of,
-)
+from tmbench.compiler.lowering import Call, Lowered, Node, Obstacle, Op, Parameter, Scratch, require
+from tmbench.compiler.ops.common.checks import expect_elements, expect_shape, expect_type, inputs_of
 from tmbench.compiler.ops.common.custom import option
 
 _DEFAULT_PER_CLASS = 100
@@ -31,8 +17,8 @@ def _real(node: Node, name: str) -> float:
     return value
 
 
-def _rows(node: Node, most: int) -> int:
-    """How many detections the outputs have room for."""
+def _output_rows(node: Node, most: int) -> int:
+    """Checks the outputs, and returns how many detections they have room for."""
     require(len(node.outputs) == 4, f"it has {len(node.outputs)} outputs instead of 4")
     boxes, classes, scores, count = node.outputs
     for output in node.outputs:
@@ -73,7 +59,7 @@ def _detect(node: Node) -> Lowered:
         "columns": columns,
         "first_column": columns - classes,
         "by_class": by_class,
-        "rows": _rows(node, most),
+        "rows": _output_rows(node, most),
         "most": most,
         "most_of_a_class": most_of_a_class,
         "least_score": _real(node, "nms_score_threshold"),

@@ -16,13 +16,13 @@ from tmbench.compiler.ops.common.elementwise import (
     Effort,
     binary,
     clamp_parameters,
-    in_step,
+    elementwise_leads,
 )
 from tmbench.model.graph import Array
 
 _HEADER = "features.h"
-_WORD = -(2**31), 2**31 - 1
-_GAIN_ENTRIES = 125  # three for the values to 2, and a parabola for each bit beyond
+_INT32_RANGE = -(2**31), 2**31 - 1
+_GAIN_ENTRIES = 125  # the gains for 0, 1 and 2, and then a parabola for each further bit
 
 
 def _window(node: Node) -> Lowered:
@@ -30,14 +30,14 @@ def _window(node: Node) -> Lowered:
     expect_type(weights, "int16")
     output = expect_output(node, source.shape, "int16")
     parameters = clamp_parameters(output) | {"shift": option(node, "shift", 0, 31)}
-    return binary(node, _HEADER, "Window", parameters, work=Effort.LIGHT)
+    return binary(node, _HEADER, "Window", parameters, effort=Effort.LIGHT)
 
 
 def _auto_scale(node: Node) -> Lowered:
     (source,) = inputs_of(node, 1)
     output, bits = expect_outputs(node, (source.shape, "int16"), ([], "int32"))
     call = Call(_HEADER, "auto_scale", {}, (source, output, source.size, bits))
-    return Lowered((call,), leads=in_step(output, source))
+    return Lowered((call,), leads=elementwise_leads(output, source))
 
 
 def _energy(node: Node) -> Lowered:
@@ -50,7 +50,8 @@ def _energy(node: Node) -> Lowered:
 
 
 def _filter_bank(node: Node) -> Lowered:
-    """TFLM has the two slopes of each triangle in separate bands. Here a channel is one run."""
+    """A channel's weights form a triangle, whose two slopes TFLM stores in separate bands. They
+    are joined here, so that the kernel reads one run of weights for each channel."""
     source, *tables = inputs_of(node, 6)
     for table in tables:
         expect_type(table, "int16")
@@ -82,7 +83,7 @@ def _square_root(node: Node) -> Lowered:
     expect_shape(node, bits, [])
     output = expect_output(node, source.shape, "uint32")
     call = Call(_HEADER, "square_roots", {}, (source, bits, output, output.size))
-    return Lowered((call,), leads=in_step(output, source))
+    return Lowered((call,), leads=elementwise_leads(output, source))
 
 
 def _spectral_subtraction(node: Node) -> Lowered:
@@ -93,15 +94,17 @@ def _spectral_subtraction(node: Node) -> Lowered:
     sides = "", "alternate_"
     parameters: dict[str, Parameter] = {
         "channels": source.size,
-        "new_shares": tuple(option(node, f"{side}smoothing", *_WORD) for side in sides),
-        "old_shares": tuple(option(node, f"{side}one_minus_smoothing", *_WORD) for side in sides),
-        "least_share": option(node, "min_signal_remaining", *_WORD),
+        "new_shares": tuple(option(node, f"{side}smoothing", *_INT32_RANGE) for side in sides),
+        "old_shares": tuple(
+            option(node, f"{side}one_minus_smoothing", *_INT32_RANGE) for side in sides
+        ),
+        "least_share": option(node, "min_signal_remaining", *_INT32_RANGE),
         "share_bits": option(node, "spectral_subtraction_bits", 0, 63),
         "noise_bits": option(node, "smoothing_bits", 0, 31),
         "clamps": bool(option(node, "clamping")),
     }
     call = Call(_HEADER, "subtract_noise", parameters, (source, noise, output, estimate))
-    return Lowered((call,), leads=in_step(output, source))
+    return Lowered((call,), leads=elementwise_leads(output, source))
 
 
 def _pcan(node: Node) -> Lowered:
@@ -113,11 +116,11 @@ def _pcan(node: Node) -> Lowered:
     output = expect_output(node, source.shape, "uint32")
     arguments = source, noise, gains, output, output.size
     call = Call(_HEADER, "control_gain", {"shift": option(node, "snr_shift", 0, 63)}, arguments)
-    return Lowered((call,), leads=in_step(output, source, noise))
+    return Lowered((call,), leads=elementwise_leads(output, source, noise))
 
 
 def _log2_corrections() -> Array:
-    """How far log2(1 + x) lies above x, in 16 bits, at 129 points from 0 to 1."""
+    """Returns log2(1 + x) - x, with 16 fractional bits, at 129 points from 0 to 1."""
     x = np.arange(129) / 128
     return np.asarray(np.round(65536 * (np.log2(1 + x) - x)), np.uint16)
 
@@ -127,12 +130,12 @@ def _log(node: Node) -> Lowered:
     output = expect_output(node, source.shape, "int16")
     parameters = {
         "bits": option(node, "input_correction_bits", 0, 31),
-        "scale": option(node, "output_scale", *_WORD),
+        "scale": option(node, "output_scale", *_INT32_RANGE),
     }
     call = Call(
         _HEADER, "logarithms", parameters, (source, _log2_corrections(), output, output.size)
     )
-    return Lowered((call,), leads=in_step(output, source))
+    return Lowered((call,), leads=elementwise_leads(output, source))
 
 
 _INT16, _UINT32 = ("int16",), ("uint32",)

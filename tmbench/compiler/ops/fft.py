@@ -15,7 +15,7 @@ _LONGEST = 2**17  # so that the place of each of its pairs fits into 16 bits
 
 
 def _radices(length: int) -> list[int]:
-    """Of the stages that transform `length` samples as pairs, the last stage first."""
+    """Returns the radix of each stage, the last stage first. The samples are taken in pairs."""
     radices, rest = [], length // 2
     for radix in (4, 2, 3, 5):
         while rest % radix == 0:
@@ -30,8 +30,8 @@ def _radices(length: int) -> list[int]:
     return radices
 
 
-def _turns(angles: Iterable[float], like: Tensor) -> Array:
-    """Points on the unit circle. The C library's functions decide the ties, as they do in TFLM."""
+def _unit_circle(angles: Iterable[float], like: Tensor) -> Array:
+    """Returns points on the unit circle. Ties depend on the C library's sin and cos, as in TFLM."""
     points = np.array([(math.cos(angle), math.sin(angle)) for angle in angles])
     if like.type != "float32":
         points = np.floor(0.5 + np.iinfo(like.dtype).max * points)
@@ -49,8 +49,8 @@ def _transform(node: Node, inverse: bool) -> Lowered:
     radices, pairs, sign = _radices(length), length // 2, 1 if inverse else -1
     # Each stage joins transforms of every radix-th pair, so pairs start in digit-reversed order.
     places = np.arange(pairs).reshape(radices).T.ravel().astype(np.uint16)
-    stage_turns = _turns((sign * 2 * math.pi * i / pairs for i in range(pairs)), source)
-    split_turns = _turns(
+    stage_turns = _unit_circle((sign * 2 * math.pi * i / pairs for i in range(pairs)), source)
+    split_turns = _unit_circle(
         (sign * math.pi * (k / pairs + 0.5) for k in range(1, pairs // 2 + 1)), source
     )
     parameters: dict[str, Parameter] = {

@@ -21,19 +21,19 @@ from tmbench.compiler.ops.common.elementwise import (
     INT8_VALUES,
     Effort,
     clamp_parameters,
-    refusing,
     tabulated,
     unary,
+    with_range_check,
 )
 
 _HEADER = "functions.h"
 _FLOAT_ONLY = ("CEIL", "COS", "EXP", "FLOOR", "LOG", "NEG", "ROUND", "SIN", "SQRT", "SQUARE")
-_WORK = {"Abs": Effort.LIGHT, "Exp": Effort.HEAVY, "Neg": Effort.LIGHT, "Square": Effort.LIGHT}
+_EFFORTS = {"Abs": Effort.LIGHT, "Exp": Effort.HEAVY, "Neg": Effort.LIGHT, "Square": Effort.LIGHT}
 
 
 def _plain(function: str, node: Node) -> Lowered:
     expect_type(node.output, only_input(node).type)
-    return unary(node, _HEADER, function, work=_WORK.get(function, Effort.HEAVY_SCALAR))
+    return unary(node, _HEADER, function, effort=_EFFORTS.get(function, Effort.HEAVY_SCALAR))
 
 
 def _abs(node: Node) -> Lowered:
@@ -47,7 +47,7 @@ def _abs(node: Node) -> Lowered:
         return tabulated(node, source, entries + zero_point(output))
     expect_quantization(zero_point(source) == zero_point(output) == 0, "its zero points are not 0")
     parameters = clamp_parameters(output) | {"shift": shift, "most": 2**15}
-    return unary(node, _HEADER, "QuantizedAbs", parameters, [factor], work=Effort.HEAVY)
+    return unary(node, _HEADER, "QuantizedAbs", parameters, [factor], effort=Effort.HEAVY)
 
 
 def _rsqrt(node: Node) -> Lowered:
@@ -63,12 +63,16 @@ def _rsqrt(node: Node) -> Lowered:
     expect_quantization(shift >= -11, "its scales are too far apart")
     numbers = zero_point(source), factor, zero_point(output)
     parameters = clamp_parameters(output) | {"shift": shift}
-    lowered = unary(node, _HEADER, "QuantizedRsqrt", parameters, numbers, work=Effort.HEAVY_SCALAR)
+    lowered = unary(
+        node, _HEADER, "QuantizedRsqrt", parameters, numbers, effort=Effort.HEAVY_SCALAR
+    )
     if source.type == "int8":
         x = INT8_VALUES - zero_point(source)
         entries = fixed_point.rescale(fixed_point.inverse_roots(x), factor, shift - 20)
         lowered = tabulated(node, source, np.where(x > 0, entries + zero_point(output), 127))
-    return refusing(lowered, source, limits(source)[0], zero_point(source) - 1, "a negative number")
+    return with_range_check(
+        lowered, source, limits(source)[0], zero_point(source) - 1, "a negative number"
+    )
 
 
 OPS = {

@@ -1,4 +1,4 @@
-"""Operators that copy the slices that a tensor of indices names."""
+"""Operators that copy slices of a tensor, chosen by a tensor of indices."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from tmbench.compiler.ops.common.checks import (
     foldable,
     inputs_of,
 )
-from tmbench.compiler.ops.common.copies import kernel_name, run_parameters
+from tmbench.compiler.ops.common.copies import copy_kernel_name, run_parameters
 from tmbench.compiler.ops.common.loops import dense_strides
 from tmbench.compiler.ops.quantize import dequantize_call
 from tmbench.model.graph import Tensor
@@ -28,7 +28,8 @@ def _gathered(
     output: Tensor | Scratch,
     layout: tuple[int, int, Sequence[int], int],
 ) -> Lowered:
-    """`layout` is the source as [batches, outer, indexed axes, inner]; a batch has own indices."""
+    """`layout` gives the source's shape as [batches, outer, indexed axes, inner]. Each batch has
+    indices of its own."""
     batches, outer, bounds, inner = layout
     expect_type(indices, "int32")
     require(bounds, "it has nothing to index")
@@ -53,7 +54,7 @@ def _gathered(
         **run_parameters(node, run, run),
     }
     call = Call("gather.h", "gather_slices", parameters, (source, indices, output), can_fail=True)
-    return Lowered((call,), kernel_name(node))
+    return Lowered((call,), copy_kernel_name(node))
 
 
 def _gather(node: Node) -> Lowered:

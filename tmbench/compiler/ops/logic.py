@@ -5,18 +5,14 @@ from functools import partial
 import numpy as np
 
 from tmbench.compiler.lowering import Call, Lowered, Node, Op
-from tmbench.compiler.numerics.quantization import (
-    multiplier,
-    wide_scale,
-    zero_point,
-)
+from tmbench.compiler.numerics.quantization import multiplier, wide_scale, zero_point
 from tmbench.compiler.ops.common import loops
 from tmbench.compiler.ops.common.checks import expect_type, foldable, inputs_of, only_input
 from tmbench.compiler.ops.common.elementwise import (
     Effort,
     binary,
     broadcast_loops,
-    in_step,
+    elementwise_leads,
     unary,
 )
 
@@ -32,8 +28,8 @@ def _compare(function: str, fold: np.ufunc, node: Node) -> Lowered:
         shifts = {"a_shift": a_shift, "b_shift": b_shift}
         numbers = zero_point(a), a_factor, zero_point(b), b_factor
         rescaled = f"Rescaled<tmbench::{function}>"
-        return binary(node, _HEADER, rescaled, shifts, numbers, work=Effort.HEAVY_SCALAR)
-    lowered = binary(node, _HEADER, function, work=Effort.LIGHT_SCALAR)
+        return binary(node, _HEADER, rescaled, shifts, numbers, effort=Effort.HEAVY_SCALAR)
+    lowered = binary(node, _HEADER, function, effort=Effort.LIGHT_SCALAR)
     return Lowered(values=(fold(a.values, b.values),)) if foldable(a, b) else lowered
 
 
@@ -42,7 +38,7 @@ def _not(node: Node) -> Lowered:
     expect_type(node.output, "bool")
     if foldable(source):
         return Lowered(values=(~source.values,))
-    return unary(node, _HEADER, "Not", work=Effort.LIGHT_SCALAR)
+    return unary(node, _HEADER, "Not", effort=Effort.LIGHT_SCALAR)
 
 
 def _select(node: Node) -> Lowered:
@@ -53,7 +49,7 @@ def _select(node: Node) -> Lowered:
     nest = broadcast_loops(node, *sources)
     parameters = loops.as_parameters(nest, "shape", "condition_steps", "a_steps", "b_steps")
     call = Call(_HEADER, "select", parameters, (*sources, node.output))
-    return Lowered((call,), leads=in_step(node.output, *sources))
+    return Lowered((call,), leads=elementwise_leads(node.output, *sources))
 
 
 _ORDERED = ("float32", "int8", "int32", "int64")

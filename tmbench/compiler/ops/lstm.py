@@ -40,9 +40,7 @@ from tmbench.compiler.ops.common.checks import (
     expect_type,
 )
 from tmbench.compiler.ops.common.convolution import in_turn, lower_work
-from tmbench.compiler.ops.common.elementwise import (
-    clamp_parameters,
-)
+from tmbench.compiler.ops.common.elementwise import clamp_parameters
 from tmbench.compiler.ops.common.weighted import check_bias, constant_weights
 from tmbench.model.graph import Tensor
 
@@ -51,7 +49,7 @@ _HIDDEN, _CELL = 18, 19
 _EXTRAS = (9, 10, 11, 16, 17, 20, 21, 22, 23)  # peepholes, projection and layer normalisation
 _SUMS = {"int8": "int32", "int16": "int64", "float32": "float32"}
 _GATE_SCALE, _CURVE_SCALE = 2**-12, 2**-15
-_UNIT_CYCLES = 200  # for the five curves of one step
+_UNIT_CYCLES = 200  # to evaluate a unit's five activation functions in one step
 
 
 def lstm(node: Node) -> Lowered:
@@ -80,7 +78,8 @@ def lstm(node: Node) -> Lowered:
     rows, width = batches * steps, 4 * units
     input_gates = _gates(node, source, _INPUT_WEIGHTS)
     chunk = rows if _compressed(input_gates) else _chunk(node, rows, 4 * cell.nbytes // batches)
-    sums = Scratch((chunk + 1) * width, cell.type)  # the last row is for the hidden state's
+    # The last row receives the product with the hidden state.
+    sums = Scratch((chunk + 1) * width, cell.type)
     from_input = _from_input(node, input_gates, biases, chunk, sums)
     from_hidden, hidden_weights, hidden_cycles = _from_hidden(
         node, _gates(node, hidden, _HIDDEN_WEIGHTS)
@@ -100,11 +99,13 @@ def lstm(node: Node) -> Lowered:
     table = fixed_point.sigmoid_table() if quantized else None
     fixed = sums, hidden, cell, output, table, from_hidden.bias, from_hidden.scales, *hidden_weights
     calls: list[Call] = []
-    # Every product has `chunk` rows, so that one packing of the weights serves. Of the first, only
-    # some may be used.
+    # Every product has `chunk` rows, so that all can share one packing of the weights. If the rows
+    # do not divide evenly, only some rows of the first product are used.
     for end in range((rows - 1) % chunk + 1, rows + 1, chunk):
         start = max(end - chunk, 0)
-        calls += (_further(call, source, start * source.shape[-1]) for call in from_input.calls)
+        calls += (
+            _reading_later(call, source, start * source.shape[-1]) for call in from_input.calls
+        )
         calls.append(Call("lstm.h", "lstm", parameters, (start, end, *fixed)))
     # A step's output is written once its input has been read.
     leads = {source: max(output.nbytes - source.nbytes, 0)}
@@ -114,7 +115,7 @@ def lstm(node: Node) -> Lowered:
 
 
 def _chunk(node: Node, rows: int, row_bytes: int) -> int:
-    """How many rows' inputs are multiplied together.
+    """Returns how many rows of the input are multiplied together.
 
     More rows share each read of the weights, and need fewer calls, but their sums take RAM.
     """
@@ -125,8 +126,8 @@ def _chunk(node: Node, rows: int, row_bytes: int) -> int:
     return min(chunk, max(node.cpu.most_scratch // row_bytes - 1, 1))
 
 
-def _further(call: Call, source: Tensor, elements: int) -> Call:
-    """The call on a later part of `source`."""
+def _reading_later(call: Call, source: Tensor, elements: int) -> Call:
+    """Returns the same call, reading `source` that many elements further on."""
 
     def moved(argument: Argument) -> Argument:
         view = View(source) if argument is source else argument
@@ -145,7 +146,8 @@ def _stacked(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def _compressed(gates: Sequence[Tensor]) -> bool:
-    """Compressed gates stay apart, so that they can stay compressed. Others are one matrix."""
+    """Compressed gates are kept apart, so that they can stay compressed. Others are stacked into
+    one matrix."""
     return any(gate.lookup for gate in gates)
 
 
@@ -190,8 +192,10 @@ def _from_input(
 
 
 def _from_hidden(node: Node, gates: Sequence[Tensor]) -> tuple[Tiles, Sequence[Argument], float]:
-    """The kernel calls this product itself, with one matrix of weights or one for each gate.
-    The last result is its cycles."""
+    """Plans the product with the hidden state, which the LSTM kernel calls itself.
+
+    Returns its tiling, its weights (one matrix, or one for each gate) and its cycles.
+    """
     layer, units = _layer(node.input(_HIDDEN), gates, None), gates[0].shape[0]
     if compressed := next((gate.lookup for gate in gates if gate.lookup), None):
         layer = replace(layer, weights=replace(layer.weights, lookup=compressed))

@@ -1,4 +1,4 @@
-"""Operators that scale each row, the last axis, by a sum over it."""
+"""Operators that scale each row of the last axis by a sum over that row."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,15 +17,14 @@ from tmbench.compiler.numerics.quantization import (
 )
 from tmbench.compiler.numerics.rescale import words
 from tmbench.compiler.ops.common.checks import expect_no_activation, expect_type, only_input
-from tmbench.compiler.ops.common.elementwise import (
-    in_step,
-    variant,
-)
-from tmbench.compiler.ops.reduce import row_lanes
+from tmbench.compiler.ops.common.elementwise import elementwise_leads, lanes_kernel_name
+from tmbench.compiler.ops.common.lanes import row_lanes
 from tmbench.model.graph import Array, Tensor
 
-_LARGE = 256  # elements; for so many, a longer table and longer code pay
-_M4_CYCLES, _M4_TABLE_WAITS = 21, 6  # for each element of a large SOFTMAX
+_LARGE = 256  # from this many elements on, a longer table and longer code pay
+# For each element of a large SOFTMAX on a Cortex-M4: its cycles, and those that it waits if the
+# table stays in flash.
+_M4_CYCLES, _M4_TABLE_WAITS = 21, 6
 
 
 def _by_rows(
@@ -40,7 +39,7 @@ def _by_rows(
     compared = row_lanes(node, depth, sums=False)
     parameters = {"depth": depth, "lanes": lanes, "compared": compared, **own}
     call = Call(header, kernel, parameters, (source, output, source.size // depth, *arguments))
-    return Lowered((call,), variant(node, lanes), in_step(output, source))
+    return Lowered((call,), lanes_kernel_name(node, lanes), elementwise_leads(output, source))
 
 
 def _expect_quantization(output: Tensor, steps: int, zero: int) -> None:
@@ -51,9 +50,10 @@ def _expect_quantization(output: Tensor, steps: int, zero: int) -> None:
 
 
 def _exponentials(source: Tensor, beta: float) -> tuple[Array, tuple[int, int], int]:
-    """exp(-beta * d) for each distance d of an int8 below its row's largest, ending with a 0.
+    """Returns a table of exp(-beta * d), where d is an int8's distance below its row's largest.
 
-    Also the scaling from distances to Q5, and the largest distance that fits into that.
+    The table ends with a 0. The other two results are the multiplier and shift that turn a
+    distance into Q5 (5 integer bits), and the largest distance that fits into Q5.
     """
     real = min(beta * wide_scale(source) * 2**26, 2**30 - 1)
     expect_quantization(real > 1, "its beta or its input's scale is too small")
@@ -61,14 +61,15 @@ def _exponentials(source: Tensor, beta: float) -> tuple[Array, tuple[int, int], 
     radius = 31 * 2**26 >> scaling[1]
     distances = np.arange(min(radius, 255) + 1)
     values = fixed_point.exp_of_negative(-fixed_point.rescale(-distances, *scaling), 5)
-    # Smaller ones round to 0 both in the sum and in the output.
+    # Smaller values would round to 0, both in the sum and in the output.
     return np.append(values[values >= 2**11], 0).astype(np.int32), scaling, radius
 
 
 def _interpolation_table(function: Callable[[Array], Array], span: int, zero: int) -> Array:
-    """513 points of a function on `span` units, in Q15 and in TFLM's single precision.
+    """Returns 513 points of a function over a range of length `span`, in Q15.
 
-    Each is moved to halve the error in the middle of the straight line to the next.
+    As in TFLM, they are computed in single precision, and each is moved so as to halve the error
+    halfway to the next point.
     """
     unit, output_unit = np.float32(span) / 65535, np.float32(2) / 65535
     first, last = unit * (-32768 - zero), unit * (32767 - zero)
@@ -107,14 +108,15 @@ def _softmax(node: Node) -> Lowered:
     if source.size >= _LARGE and output.type == "int8":
         whole = np.pad(table, (0, 256))[:256]
         if source.shape[-1] == 2:
-            return _by_rows(node, "softmax_of_two", _of_two(whole), header="softmax.h")
+            return _by_rows(node, "softmax_of_two", _table_of_two(whole), header="softmax.h")
         if source.shape[-1] < 4096:
-            return _large(node, "softmax.h", "large_softmax_int8", whole[::-1].copy())
+            return _lower_large(node, "softmax.h", "large_softmax_int8", whole[::-1].copy())
     return _by_rows(node, "softmax_int8", table, len(table) - 1)
 
 
-def _of_two(exponentials: Array) -> Array:
-    """For each distance between two inputs, the outputs of the larger and of the smaller."""
+def _table_of_two(exponentials: Array) -> Array:
+    """Returns the table for rows of two classes. For each distance between the two inputs, it
+    has the output of the larger and then that of the smaller."""
     pairs = np.column_stack([np.full(256, exponentials[0]), exponentials]).astype(np.int64)
     sums = fixed_point.shift_right_rounded(pairs, 12).sum(axis=1, keepdims=True)
     bits = np.frexp(sums)[1].astype(np.int64)
@@ -126,7 +128,8 @@ def _of_two(exponentials: Array) -> Array:
 def _large_int16(
     node: Node, factor: int, shift: int, exp: Array, reciprocal: Array
 ) -> Lowered | None:
-    """These kernels need no clamp on their outputs, since a row's sum is at least 32,768."""
+    """Returns None where the SIMD kernels cannot be used. They do not clamp their outputs, so
+    every row's sum of exponentials must be at least 32,768."""
     lanes, slopes = vectors_of(node).dots.get("int16", 1), np.diff(exp).astype(np.int64)
     largest = int(exp[-2]) + (127 * slopes[-1] + 64 >> 7)
     least_sum = largest + int(exp[0]) * (node.output.shape[-1] - 1)
@@ -134,15 +137,17 @@ def _large_int16(
         return None
     table = exp if lanes > 2 else words(exp[:-1].astype(np.int64) << 16 | slopes)
     header = f"simd/{vectors_of(node).family}_softmax.h"
-    lowered = _large(node, header, "large_softmax_int16", table, factor, reciprocal, shift=shift)
+    lowered = _lower_large(
+        node, header, "large_softmax_int16", table, factor, reciprocal, shift=shift
+    )
     return replace(lowered, kernel=vectors_of(node).family)
 
 
-def _large(
+def _lower_large(
     node: Node, header: str, kernel: str, table: Array, *arguments: Argument, **own: Parameter
 ) -> Lowered:
-    """A Cortex-M4's flash has too small a cache for the table, so it is first copied to RAM. That
-    is less RAM than the kernel saves by working in place."""
+    """The cache of a Cortex-M4's flash is too small for the table, so there the table is first
+    copied to RAM. The copy takes less RAM than the kernel saves by working in place."""
     cpu, source = node.cpu, node.input(0)
     if cpu.pipeline != "cortex-m4" or source.nbytes < 2 * table.nbytes:
         return _by_rows(node, kernel, table, *arguments, header=header, **own)

@@ -14,16 +14,13 @@ from tmbench.compiler.ops.common.checks import (
     expect_same_quantization,
     inputs_of,
 )
-from tmbench.compiler.ops.common.elementwise import (
-    clamp_parameters,
-    variant,
-)
-from tmbench.compiler.ops.reduce import channel_groups, sums_in_halves
+from tmbench.compiler.ops.common.elementwise import clamp_parameters, lanes_kernel_name
+from tmbench.compiler.ops.common.lanes import channel_groups, sums_in_halves
 from tmbench.model.graph import Tensor
 from tmbench.model.operators.shapes import window_places
 
-# An average is a product with a reciprocal of some bits. That is exact while the sum times the
-# window's taps has no more bits: by type, the bits and the most taps.
+# An average multiplies by a fixed-point reciprocal instead of dividing. That is exact while the sum
+# times the number of taps fits the reciprocal's bits. Each pair here is the bits and the most taps.
 _RECIPROCALS = {"int8": ((23, 181), (31, 4000)), "int16": ((31, 255),)}
 _MOST_UNROLLED_TAPS = 9
 
@@ -41,14 +38,14 @@ class _Axis(NamedTuple):
         return self.padding > 0 or end > self.length
 
     def ahead(self, output_step: int, input_step: int) -> int:
-        """The furthest that an output lies beyond the start of its window."""
+        """Returns the furthest that an output lies beyond the start of its window."""
         index = np.arange(self.outputs)
         starts = np.maximum(index * self.stride - self.padding, 0)
         return int((index * output_step - starts * input_step).max())
 
 
 def _axis(length: int, window: int, stride: int, padding: str | tuple[int, int]) -> _Axis:
-    """`padding` is SAME, VALID, or the pixels before and after."""
+    """`padding` is SAME, VALID, or the number of pixels to add before and after."""
     require(0 < window < 2**24 and 0 < stride < 2**24, "its window or stride is out of range")
     if isinstance(padding, tuple):
         require(max(padding) < window, "a window lies wholly in its padding")
@@ -96,7 +93,7 @@ def _pool(function: str, node: Node) -> Lowered:
         **clamp,
     }
     call = Call("pool.h", f"Pool<tmbench::{function}>::run", parameters, (source, output))
-    kernel = variant(node, lanes)
+    kernel = lanes_kernel_name(node, lanes)
     on_pie = vectors_of(node).whole_kernels and source.type == "int8"
     if on_pie and (faster := pools.on_vectors(call, function, channels, taps)):
         call, kernel = faster, "pie"

@@ -17,13 +17,14 @@ from tmbench.compiler.numerics.quantization import (
 from tmbench.compiler.ops.common.checks import expect_type, foldable, only_input
 from tmbench.compiler.ops.common.elementwise import (
     Effort,
+    centred_limit,
     clamp_parameters,
-    in_step,
-    reach,
+    elementwise_leads,
+    float_bits,
+    lanes_kernel_name,
     row_parameters,
     tabulated,
     unary,
-    variant,
 )
 from tmbench.model.graph import Tensor
 
@@ -37,28 +38,25 @@ _QUANTIZED_TO = {
 _CAST_TYPES = ("float32", "int8", "int16", "int32", "uint32", "bool")
 
 
-def float_bits(value: float | np.floating) -> int:
-    """A float as an entry of a table of numbers."""
-    return int(np.float32(value).view(np.int32))
-
-
-def requantize(node: Node, real: float, low: int | None = None, high: int | None = None) -> Lowered:
-    """Multiplies by `real` between the zero points, and clamps."""
+def requantize(node: Node, real: float, low: int | None = None) -> Lowered:
+    """Takes the input's zero point away, multiplies by `real`, adds the output's zero point and
+    clamps. `low` replaces the lower bound."""
     source, output = node.input(0), node.output
     factor, shift = multiplier(real)
     clamp = clamp_parameters(output)
-    clamp |= {name: bound for name, bound in (("low", low), ("high", high)) if bound is not None}
+    if low is not None:
+        clamp["low"] = low
     if source.dtype.itemsize == output.dtype.itemsize == 1:
         values = np.arange(256).astype(source.dtype).astype(np.int64) - zero_point(source)
         entries = fixed_point.rescale(values, factor, shift) + zero_point(output)
         return tabulated(node, source, np.clip(entries, clamp["low"], clamp["high"]))
     numbers = zero_point(source), factor, zero_point(output)
-    parameters = {"shift": shift, "most": reach(source), **clamp}
-    return unary(node, "quantize.h", "Requantize", parameters, numbers, work=Effort.MEDIUM)
+    parameters = {"shift": shift, "most": centred_limit(source), **clamp}
+    return unary(node, "quantize.h", "Requantize", parameters, numbers, effort=Effort.MEDIUM)
 
 
 def _is_ordinary(step: np.floating) -> bool:
-    """Whether a scale keeps clear of denormal numbers, which vectors take for 0."""
+    """Whether a scale is far from the denormal numbers, which vector instructions treat as 0."""
     return bool(2.0**-60 < step < 2.0**60)
 
 
@@ -73,16 +71,16 @@ def _quantize(node: Node) -> Lowered:
     most = max(zero - clamp["low"], clamp["high"] - zero)
     if _is_ordinary(step) and (parts := split_inverse(float(step), most)):
         numbers += (float_bits(2 * part) for part in parts)
-        return unary(node, "quantize.h", "QuantizeByInverse", clamp, numbers, work=Effort.LIGHT)
-    work = Effort.HEAVY if _is_ordinary(step) else Effort.HEAVY_SCALAR
-    return unary(node, "quantize.h", "Quantize", clamp, numbers, work=work)
+        return unary(node, "quantize.h", "QuantizeByInverse", clamp, numbers, effort=Effort.LIGHT)
+    effort = Effort.HEAVY if _is_ordinary(step) else Effort.HEAVY_SCALAR
+    return unary(node, "quantize.h", "Quantize", clamp, numbers, effort=effort)
 
 
 def dequantize_call(node: Node, like: Tensor, source: Tensor | Scratch, output: Tensor) -> Call:
     expect_quantization(len(scales(like)) == 1, f"{like.name!r} has a scale for each channel")
     numbers = np.array([float_bits(scales(like)[0]), zero_point(like)], np.int32)
-    work = Effort.LIGHT if _is_ordinary(scale(like)) else Effort.LIGHT_SCALAR
-    row = row_parameters(node, output.size, work, shared=True)
+    effort = Effort.LIGHT if _is_ordinary(scale(like)) else Effort.LIGHT_SCALAR
+    row = row_parameters(node, output.size, effort, shared=True)
     arguments = source, output, output.size // row["batch"], numbers
     return Call("quantize.h", "Unary<tmbench::Dequantize>::run", row, arguments)
 
@@ -94,7 +92,11 @@ def _dequantize(node: Node) -> Lowered:
     if foldable(source):
         steps = source.values.astype(np.float32) - np.float32(zero_point(source))
         return Lowered(values=(steps * scales(source)[0],))
-    return Lowered((call,), variant(node, vectors_of(node).words), leads=in_step(output, source))
+    return Lowered(
+        (call,),
+        lanes_kernel_name(node, vectors_of(node).words),
+        leads=elementwise_leads(output, source),
+    )
 
 
 def _cast(node: Node) -> Lowered:
@@ -106,10 +108,10 @@ def _cast(node: Node) -> Lowered:
         return Lowered(alias=source)
     if source.type == "float32" and output.type != "bool":
         parameters = {"is_unsigned": output.type == "uint32"}
-        return unary(node, "quantize.h", "Truncate", parameters, work=Effort.HEAVY_SCALAR)
+        return unary(node, "quantize.h", "Truncate", parameters, effort=Effort.HEAVY_SCALAR)
     integers = not {source.type, output.type} & {"float32", "bool"}
     return unary(
-        node, "quantize.h", "Identity", work=Effort.LIGHT if integers else Effort.LIGHT_SCALAR
+        node, "quantize.h", "Identity", effort=Effort.LIGHT if integers else Effort.LIGHT_SCALAR
     )
 
 

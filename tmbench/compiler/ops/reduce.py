@@ -5,14 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from tmbench.compiler.engines.common.vectors import vectors_of
 from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter
 from tmbench.compiler.numerics.fixed_point import rescale
 from tmbench.compiler.numerics.quantization import limits, multiplier, ratio, zero_point
 from tmbench.compiler.ops.arithmetic import running_sum
 from tmbench.compiler.ops.common import loops
 from tmbench.compiler.ops.common.checks import (
-    around,
     axis_of,
     expect_elements,
     expect_output,
@@ -20,49 +18,21 @@ from tmbench.compiler.ops.common.checks import (
     expect_same_quantization,
     foldable,
     integers,
+    sizes_around,
 )
 from tmbench.compiler.ops.common.elementwise import (
     FLOAT_MAX,
     INT32_MAX,
+    centred_limit,
     clamp_parameters,
     is_centred,
+    lanes_kernel_name,
     numbers_table,
-    reach,
-    variant,
 )
+from tmbench.compiler.ops.common.lanes import channel_groups, row_lanes, sums_in_halves
 from tmbench.model.graph import Tensor
 
 _HEADER = "reduce.h"
-
-
-def _widths(node: Node, sums: bool) -> tuple[int, ...]:
-    """The lanes that a vector of separate results can have."""
-    kind, vectors = node.input(0).type, vectors_of(node)
-    if kind == "float32":
-        return 1, vectors.words
-    return 1, *(vectors.sums if sums else vectors.compares).get(kind, ())
-
-
-def channel_groups(node: Node, channels: int, sums: bool) -> tuple[int, int]:
-    """The lanes of a vector, and how many vectors of neighbouring channels are done at once."""
-    fitting = [width for width in _widths(node, sums) if width <= channels]
-    lanes = max(width for width in fitting if channels % width < 4)
-    count = channels // lanes
-    return lanes, max(n for n in (1, 2, 3, 4) if count % n == 0 or (lanes == 1 and n <= count))
-
-
-def sums_in_halves(node: Node, channels: int, terms: int) -> bool:
-    """Whether four channels' sums go in the halves of two words, with the DSP extension."""
-    is_dsp = vectors_of(node).family == "dsp"
-    return is_dsp and node.input(0).type == "int8" and channels >= 4 and terms <= 256
-
-
-def row_lanes(node: Node, length: int, sums: bool) -> int:
-    """The lanes for combining `length` neighbours into one result."""
-    widths = _widths(node, sums)
-    if sums:
-        widths += (vectors_of(node).totals.get(node.input(0).type, 1),)
-    return min(widths, key=lambda width: length // width + length % width + 2 * (width > 1))
 
 
 def _reduced_axes(node: Node) -> set[int]:
@@ -71,7 +41,7 @@ def _reduced_axes(node: Node) -> set[int]:
 
 
 def _layout(node: Node) -> tuple[list[loops.Level], list[loops.Level]]:
-    """The loops over the axes that are kept, and over those that are reduced."""
+    """Returns the loops over the axes that are kept, and those over the axes that are reduced."""
     source = node.input(0)
     expect_elements(source)
     rank = len(source.shape)
@@ -114,11 +84,11 @@ def _reduced(
             kernel = f"OfSums<tmbench::{function}>::reduced"
             return Call(_HEADER, kernel, parameters, (sums, output, numbers_table(numbers)))
 
-    # An output never lies further in than the first element that it is made from.
-    return Lowered((call,), variant(node, lanes), {node.input(0): 0}, of_sums=of_sums)
+    # It can work in place, since no output lies beyond the first element that it is made from.
+    return Lowered((call,), lanes_kernel_name(node, lanes), {node.input(0): 0}, of_sums=of_sums)
 
 
-def _sum(node: Node, mean: bool) -> Lowered:
+def _sum_or_mean(node: Node, mean: bool) -> Lowered:
     source, output = node.input(0), node.output
     count = math.prod(loop.length for loop in _layout(node)[1])
     if source.type == "float32":
@@ -134,7 +104,7 @@ def _sum(node: Node, mean: bool) -> Lowered:
         return Lowered(values=(np.clip(values, *limits(output)),))
     offset = (2**31 - zero_point(source) * count) % 2**32 - 2**31
     parameters = clamp_parameters(output) | {"start": 0, "shift": shift}
-    most = min((reach(source) + 1) * count - 1, INT32_MAX)
+    most = min((centred_limit(source) + 1) * count - 1, INT32_MAX)
     parameters |= {"most": most, "centred": is_centred(source, output)}
     return _reduced(node, "QuantizedMean", parameters, (offset, factor, zero_point(output)))
 
@@ -148,17 +118,16 @@ def _extreme(node: Node, largest: bool) -> Lowered:
     return _reduced(node, f"Picking<{str(largest).lower()}>", {"start": bounds[not largest]})
 
 
-def _along_axis(node: Node) -> tuple[int, dict[str, Parameter]]:
+def _along_axis(node: Node) -> dict[str, Parameter]:
     source = node.input(0)
     expect_elements(source)
     (axis,) = integers(node, 1)
-    sizes = zip(("outer", "length", "inner"), around(source.shape, axis), strict=True)
-    return axis_of(axis, len(source.shape)), dict(sizes)
+    return dict(zip(("outer", "length", "inner"), sizes_around(source.shape, axis), strict=True))
 
 
 def _arg_extreme(node: Node, largest: bool) -> Lowered:
     source = node.input(0)
-    _, parameters = _along_axis(node)
+    parameters = _along_axis(node)
     output = expect_output_by_rule(node, "int32")
     parameters["largest"] = largest
     return Lowered((Call(_HEADER, "arg_extreme", parameters, (source, output)),))
@@ -168,7 +137,7 @@ def _cumsum(node: Node) -> Lowered:
     source = node.input(0)
     output = expect_output(node, source.shape, source.type)
     parameters, numbers = running_sum(source, output)
-    parameters |= _along_axis(node)[1]
+    parameters |= _along_axis(node)
     parameters |= {name: bool(node.options[name]) for name in ("exclusive", "reverse")}
     call = Call(_HEADER, "cumulative_sum", parameters, (source, output, numbers))
     return Lowered((call,))
@@ -178,9 +147,9 @@ OPS = {
     "ARG_MAX": Op(partial(_arg_extreme, largest=True), ("float32", "int8")),
     "ARG_MIN": Op(partial(_arg_extreme, largest=False), ("float32", "int8")),
     "CUMSUM": Op(_cumsum, ("float32", "int8")),
-    "MEAN": Op(partial(_sum, mean=True), ("float32", "int8", "int16")),
+    "MEAN": Op(partial(_sum_or_mean, mean=True), ("float32", "int8", "int16")),
     "REDUCE_ALL": Op(partial(_extreme, largest=False), ("bool",)),
     "REDUCE_MAX": Op(partial(_extreme, largest=True), ("float32", "int8")),
     "REDUCE_MIN": Op(partial(_extreme, largest=False), ("float32", "int8")),
-    "SUM": Op(partial(_sum, mean=False), ("float32", "int8", "int16")),
+    "SUM": Op(partial(_sum_or_mean, mean=False), ("float32", "int8", "int16")),
 }

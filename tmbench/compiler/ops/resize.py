@@ -5,22 +5,16 @@ import numpy as np
 from tmbench.compiler.engines.common.vectors import vectors_of
 from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter
 from tmbench.compiler.numerics.quantization import round_half_away
-from tmbench.compiler.ops.common.checks import (
-    expect_elements,
-    expect_output_by_rule,
-    integers,
-)
-from tmbench.compiler.ops.common.copies import kernel_name, run_parameters
-from tmbench.compiler.ops.common.elementwise import (
-    variant,
-)
+from tmbench.compiler.ops.common.checks import expect_elements, expect_output_by_rule, integers
+from tmbench.compiler.ops.common.copies import copy_kernel_name, run_parameters
+from tmbench.compiler.ops.common.elementwise import lanes_kernel_name
 from tmbench.model.graph import Array
 
 _HALF = np.float32(0.5)
 
 
 def _sizes(node: Node) -> tuple[list[tuple[int, int]], dict[str, Parameter]]:
-    """The old and new length of both axes, and the parameters that both kernels take."""
+    """Returns the old and new length of both axes, and the parameters that both kernels take."""
     source = node.input(0)
     batches, height, width, _ = source.shape
     new_height, new_width = integers(node, 1)
@@ -35,7 +29,8 @@ def _ratio(node: Node, old: int, new: int) -> tuple[int, int]:
 
 
 def _centres(node: Node, old: int, new: int) -> Array:
-    """In single precision, whose roundings decide which pixel is taken."""
+    """Returns where each new pixel lies in the input. It uses single precision, as TFLM does,
+    because the rounding decides which pixel is taken."""
     above, below = map(np.float32, _ratio(node, old, new))
     offset = _HALF * bool(node.options["half_pixel_centers"])
     return np.asarray((np.arange(new, dtype=np.float32) + offset) * (above / below))
@@ -52,18 +47,18 @@ def _nearest(node: Node) -> Lowered:
     offsets = np.concatenate([rows * width, columns]).astype(np.int32) * np.int32(depth)
     pixel = depth * source.dtype.itemsize
     parameters |= run_parameters(node, pixel, pixel)
-    # How far writing gets ahead of reading, in pixels, over each of the three loops.
+    # The most pixels by which writing gets ahead of reading: over the images, lines and columns.
     ahead = (
         max(0, (output.size - source.size) // depth * (source.shape[0] - 1) // source.shape[0])
         + (np.arange(len(rows)) * new_width - rows * width).max()
         + (np.arange(new_width) - columns).max()
     )
     call = Call("resize.h", "resize_nearest", parameters, (source, offsets, output))
-    return Lowered((call,), kernel_name(node), {source: max(0, int(ahead)) * pixel})
+    return Lowered((call,), copy_kernel_name(node), {source: max(0, int(ahead)) * pixel})
 
 
 def _neighbours(node: Node, old: int, new: int) -> tuple[Array, Array, Array]:
-    """The pixels on both sides of each new one, and the weight of the second."""
+    """Returns the input pixels on either side of each new pixel, and the weight of the second."""
     halves = bool(node.options["half_pixel_centers"])
     if node.output.type == "float32":
         places = _centres(node, old, new) - _HALF * halves
@@ -98,7 +93,7 @@ def _bilinear(node: Node) -> Lowered:
     arguments = source, pairs * np.int32(depth), np.concatenate(weights), node.output
     parameters |= {"depth": depth, "lanes": lanes}
     call = Call("resize.h", "resize_bilinear", parameters, arguments)
-    return Lowered((call,), variant(node, lanes))
+    return Lowered((call,), lanes_kernel_name(node, lanes))
 
 
 OPS = {

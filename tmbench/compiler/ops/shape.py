@@ -11,7 +11,7 @@ from tmbench.compiler.ops.common.checks import (
     foldable,
     integers,
 )
-from tmbench.compiler.ops.common.copies import fill_calls, kernel_name, whole
+from tmbench.compiler.ops.common.copies import copy_kernel_name, fill_calls, whole
 from tmbench.model.graph import Array, Tensor
 
 _ANY = ("float32", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64", "bool")
@@ -19,7 +19,7 @@ _LARGEST_FOLDED_FILL_BYTES = 256
 
 
 def _reshape(node: Node) -> Lowered:
-    """As in TFLM, the output's own shape counts, not the input that describes it."""
+    """As in TFLM, the output tensor's own shape is used, and an input that gives one is ignored."""
     source = node.input(0)
     expect_type(node.output, source.type)
     if source.size != node.output.size:
@@ -51,7 +51,7 @@ def _filled(node: Node, value: Tensor | Array) -> Lowered:
         value = value.values
     if not isinstance(value, Tensor) and node.output.nbytes <= _LARGEST_FOLDED_FILL_BYTES:
         return Lowered(values=(np.full(node.output.shape, value.ravel()[0]),))
-    return Lowered(fill_calls(node, value, whole), kernel_name(node))
+    return Lowered(fill_calls(node, value, whole), copy_kernel_name(node))
 
 
 def _fill(node: Node) -> Lowered:

@@ -2,16 +2,7 @@
 
 import math
 
-from tmbench.compiler.lowering import (
-    Call,
-    Lowered,
-    Node,
-    Obstacle,
-    Op,
-    Scratch,
-    View,
-    require,
-)
+from tmbench.compiler.lowering import Call, Lowered, Node, Obstacle, Op, Scratch, View, require
 from tmbench.compiler.ops.common.checks import (
     expect_elements,
     expect_output,
@@ -20,8 +11,8 @@ from tmbench.compiler.ops.common.checks import (
 )
 from tmbench.compiler.ops.common.copies import (
     Selection,
+    copy_kernel_name,
     copy_parameters,
-    kernel_name,
     run_parameters,
 )
 from tmbench.compiler.ops.common.custom import framer_history, option, state_of
@@ -33,7 +24,7 @@ _HEADER = "streams.h"
 def _copy(
     node: Node, shape: tuple[int, ...], source: tuple[View, tuple[int, ...]], to: View, pitch: int
 ) -> list[Call]:
-    """Rows of elements, from a view with its strides to dense rows that start `pitch` apart."""
+    """Copies rows of elements from a strided view to dense rows that start `pitch` apart."""
     view, strides = source
     dense = (pitch, *(math.prod(shape[axis + 1 :]) for axis in range(1, len(shape))))
     read, write = Selection(view.start, shape, strides), Selection(to.start, shape, dense)
@@ -62,7 +53,7 @@ def _delay(node: Node) -> Lowered:
     expect_elements(source)
     expect_output(node, source.shape, "int16")
     calls = _frames(node, history, delay, source.shape[-1], source.shape[-1])
-    return Lowered(tuple(calls), kernel_name(node), {source: 0})
+    return Lowered(tuple(calls), copy_kernel_name(node), {source: 0})
 
 
 def _framer(node: Node) -> Lowered:
@@ -76,7 +67,7 @@ def _framer(node: Node) -> Lowered:
     kept = framer_history(size, step, prefill)
     warming = Call(_HEADER, "warm_up", {}, (seen, 0 if prefill else kept // step, count, valid))
     calls = *_frames(node, history, kept, size, step), warming
-    return Lowered(calls, kernel_name(node), {source: 0})
+    return Lowered(calls, copy_kernel_name(node), {source: 0})
 
 
 def _stacker(node: Node) -> Lowered:
@@ -94,7 +85,7 @@ def _stacker(node: Node) -> Lowered:
         **run_parameters(node, source.nbytes, source.nbytes),
     }
     call = Call(_HEADER, "stack", parameters, (source, history, countdown, output, valid))
-    return Lowered((call,), kernel_name(node))
+    return Lowered((call,), copy_kernel_name(node))
 
 
 def _overlap_add(node: Node) -> Lowered:
@@ -128,7 +119,7 @@ def _circular_buffer(node: Node) -> Lowered:
     ]
     if period > 1:
         calls.append(Call(_HEADER, "is_due", {}, (seen, period), waits=True))
-    return Lowered(tuple(calls), kernel_name(node), period=period)
+    return Lowered(tuple(calls), copy_kernel_name(node), period=period)
 
 
 _INT16 = ("int16",)

@@ -1,4 +1,4 @@
-"""SVDF: a product that makes features, then a filter along each feature's history."""
+"""SVDF, which makes features by a product, and then filters each feature's history."""
 
 import numpy as np
 
@@ -6,11 +6,7 @@ from tmbench.compiler.engines.common.vectors import vectors_of
 from tmbench.compiler.engines.common.window import Layout, line_of
 from tmbench.compiler.engines.common.work import Product, Weighted
 from tmbench.compiler.lowering import Call, Lowered, Node, Op, Parameter, Scratch, require
-from tmbench.compiler.numerics.quantization import (
-    limits,
-    wide_scale,
-    zero_point,
-)
+from tmbench.compiler.numerics.quantization import limits, wide_scale, zero_point
 from tmbench.compiler.numerics.rescale import Rescale, channel_scales, float_rescale
 from tmbench.compiler.ops.common.checks import (
     expect_elements,

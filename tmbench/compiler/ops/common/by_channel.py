@@ -1,4 +1,4 @@
-"""int8 arithmetic with a constant for each channel, as an unfolded batch normalisation has it."""
+"""int8 arithmetic with one constant for each channel, as in an unfolded batch normalisation."""
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -11,10 +11,10 @@ from tmbench.compiler.numerics.linear_fit import Lines, fit_lines
 from tmbench.compiler.numerics.quantization import zero_point
 from tmbench.compiler.numerics.rescale import words
 from tmbench.compiler.ops.common.checks import foldable
-from tmbench.compiler.ops.common.elementwise import in_step, variant
+from tmbench.compiler.ops.common.elementwise import elementwise_leads, lanes_kernel_name
 from tmbench.model.graph import Array
 
-_LEAST_ROWS = 8  # with fewer, a channel's two words cost more to fetch than they save
+_LEAST_ROWS = 8  # with fewer rows, fetching each channel's two constants costs more than it saves
 _MOST_CHANNELS = 1024
 
 
@@ -24,9 +24,13 @@ def by_channel(
     clamp: Mapping[str, int],
     last_shift: int = 0,
 ) -> Lowered | None:
-    """One multiply-add for each element, if that gives what `rescaled` does. That takes the two
-    inputs, and gives the output, all without their zero points. If its `last_shift` to the
-    right is short, the halves that it rounds away from zero are too many for a plain line."""
+    """Lowers the node to one multiply-add for each element, or returns None if that cannot give
+    exactly the results of `rescaled`.
+
+    `rescaled` takes the two inputs and returns the output, all without their zero points.
+    `last_shift` is its final shift to the right. A short one rounds so many halves away from zero
+    that no straight line fits, and a line with that many more fractional bits is then tried.
+    """
     a, b, output = node.input(0), node.input(1), node.output
     source, constant = (a, b) if foldable(b) else (b, a)
     channels = constant.size
@@ -61,9 +65,9 @@ def by_channel(
     parameters |= {"fine_bits": lines.fine_bits, "zero_point": zero}
     arguments = source, output, source.size // channels, words(table)
     call = Call("by_channel.h", "lines_by_channel", parameters, arguments)
-    return Lowered((call,), variant(node, lanes), in_step(output, source))
+    return Lowered((call,), lanes_kernel_name(node, lanes), elementwise_leads(output, source))
 
 
-@lru_cache(maxsize=64)  # a layer is lowered again for each height of band
+@lru_cache(maxsize=64)  # the scheduler lowers a layer again for each number of rows that it tries
 def _fitted(results: bytes, low: int, high: int, fine_bits: int) -> Lines | None:
     return fit_lines(np.frombuffer(results, np.int64).reshape(-1, 256), low, high, fine_bits)

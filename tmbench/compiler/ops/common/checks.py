@@ -4,16 +4,13 @@ import math
 from collections.abc import Sequence
 
 from tmbench.compiler.lowering import Node, Obstacle, require
-from tmbench.compiler.numerics.quantization import (
-    wide_scale,
-    zero_point,
-)
+from tmbench.compiler.numerics.quantization import wide_scale, zero_point
 from tmbench.model.graph import Tensor
 from tmbench.model.operators import output_shapes
 
 
 def inputs_of(node: Node, count: int | None = None) -> list[Tensor]:
-    """Every input, of which there must be `count` if it is given."""
+    """Returns all inputs, and checks that there are `count` of them if that is given."""
     if count is not None and len(node.inputs) != count:
         raise Obstacle(
             f"it has {len(node.inputs)} inputs instead of {count}",
@@ -24,7 +21,7 @@ def inputs_of(node: Node, count: int | None = None) -> list[Tensor]:
 
 
 def only_input(node: Node) -> Tensor:
-    """The input of an operator that keeps its shape."""
+    """Returns the single input, and checks that the output has the same shape."""
     (source,) = inputs_of(node, 1)
     expect_shape(node, node.output, source.shape)
     return source
@@ -39,7 +36,7 @@ def expect_type(tensor: Tensor, *types: str) -> None:
 
 
 def expect_shape(node: Node, tensor: Tensor, shape: Sequence[int]) -> None:
-    """Axes of length 1 do not count, since they move no element."""
+    """Checks a tensor's shape. Axes of length 1 are ignored, since they move no element."""
     if [n for n in tensor.shape if n != 1] == [n for n in shape if n != 1]:
         return
     found = f"{tensor.name!r} has shape {list(tensor.shape)} instead of {list(shape)}"
@@ -59,14 +56,14 @@ def expect_output(node: Node, shape: Sequence[int], type: str) -> Tensor:
 
 
 def expect_output_by_rule(node: Node, type: str) -> Tensor:
-    """The output has the shape that the operator's rule in `model/operators` gives."""
+    """Returns the output, and checks its shape against the rule in `model/operators`."""
     shapes = output_shapes(node)
     assert shapes is not None
     return expect_output(node, shapes[0], type)
 
 
 def expect_outputs(node: Node, *wanted: tuple[Sequence[int], str]) -> tuple[Tensor, ...]:
-    """Each output's shape and type."""
+    """Returns the outputs, and checks that each has the wanted shape and type."""
     count = len(node.outputs)
     require(count == len(wanted), f"it has {count} outputs instead of {len(wanted)}")
     for output, (shape, type) in zip(node.outputs, wanted, strict=True):
@@ -76,7 +73,7 @@ def expect_outputs(node: Node, *wanted: tuple[Sequence[int], str]) -> tuple[Tens
 
 
 def expect_same_quantization(source: Tensor, output: Tensor, tolerance: float = 0) -> None:
-    """For operators that pass values on as they are."""
+    """Checks that an operator which passes values on unchanged keeps their scale and zero point."""
     if not (source.quantization and source.quantization.scales and output.quantization):
         return
     apart = abs(wide_scale(source) - wide_scale(output))
@@ -104,9 +101,17 @@ def expect_elements(*tensors: Tensor) -> None:
 
 
 def integers(node: Node, position: int) -> list[int]:
-    """A constant input that holds sizes, axes or indices."""
+    """Returns the values of a constant input that holds sizes, axes or indices."""
     expect_type(node.input(position), "int32", "int64", "int16", "int8")
     return [int(value) for value in node.constant(position).ravel()]
+
+
+def margins_of(node: Node, position: int, rank: int) -> list[tuple[int, int]]:
+    """Returns a constant input that holds the elements before and after each axis."""
+    values = integers(node, position)
+    require(len(values) == 2 * rank, f"it has {len(values)} margins for {rank} axes")
+    require(min(values, default=0) >= 0, "a margin is negative")
+    return list(zip(values[::2], values[1::2], strict=True))
 
 
 def axis_of(axis: int, rank: int) -> int:
@@ -114,12 +119,13 @@ def axis_of(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def around(shape: Sequence[int], axis: int) -> tuple[int, int, int]:
-    """The number of elements before an axis, along it and after it."""
+def sizes_around(shape: Sequence[int], axis: int) -> tuple[int, int, int]:
+    """Returns the number of elements before an axis, along it and after it."""
     axis = axis_of(axis, len(shape))
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
 def foldable(*tensors: Tensor) -> bool:
-    """Compressed constants are not folded, since the result would be stored whole."""
+    """Whether a result can be computed from these tensors when building. Compressed constants do
+    not count, since the result would be stored uncompressed."""
     return all(tensor.data is not None and tensor.lookup is None for tensor in tensors)

@@ -1,7 +1,8 @@
 """Turns operators that only move data into strided copies.
 
-An operator says what moves where with numpy views. Applied to constants the views fold it; applied
-to empty stand-ins they give the offsets and strides of its loops.
+An operator describes what moves where with numpy views. If its inputs are constants, the views
+compute the result. Otherwise they are applied to empty arrays of the same shapes, which gives the
+offsets and strides for the kernel's loops.
 """
 
 import math
@@ -17,12 +18,12 @@ from tmbench.compiler.ops.common import loops
 from tmbench.compiler.ops.common.checks import expect_type, foldable
 from tmbench.model.graph import Array, Tensor
 
-# Picks elements without copying them: by slices, transposes, broadcasts and split axes.
+# Picks elements without copying them: it slices, transposes, broadcasts or splits axes.
 Pick = Callable[[Array], Array]
 
 # A constant result may be this much larger than its inputs; beyond that it is made at run time.
 _FOLDED_GROWTH_BYTES = 256
-_ELEMENTS = {1: "uint8", 2: "uint16", 4: "int32"}  # by their size
+_ELEMENT_TYPES = {1: "uint8", 2: "uint16", 4: "int32"}  # by their size in bytes
 
 
 def whole(array: Array) -> Array:
@@ -30,7 +31,7 @@ def whole(array: Array) -> Array:
 
 
 def box(*index: slice) -> Pick:
-    """Slices the first axes. The ellipsis keeps even a scalar a view."""
+    """Returns a pick that slices the first axes. The ellipsis makes even a scalar stay a view."""
     parts: tuple[Any, ...] = (*index, ...)
     return lambda array: array[parts]
 
@@ -49,7 +50,7 @@ class Move:
 
 @dataclass(frozen=True)
 class Selection:
-    """Where picked elements lie, counted in elements."""
+    """Where some picked elements lie in their tensor. All distances are in elements."""
 
     start: int
     shape: tuple[int, ...]
@@ -64,14 +65,16 @@ def window(shape: Sequence[int], pick: Pick = whole) -> Selection:
 
 
 def run_parameters(node: Node, run: int, *offsets: int) -> dict[str, Parameter]:
-    """How to move `run` bytes that start at sums of `offsets` from an aligned address."""
+    """Returns the parameters for moving `run` bytes at a time. Each run starts at an aligned
+    address plus multiples of `offsets`."""
     return {"run": run, "vectors": vectors_of(node).moves, "alignment": math.gcd(4, *offsets)}
 
 
 def copy_parameters(
     node: Node, read: Selection, write: Selection, item: int, *offsets: int
 ) -> dict[str, Parameter]:
-    """For `copy` in kernels/copy.h. `offsets` are elements that a kernel may add to a start."""
+    """Returns the parameters of `copy` in kernels/copy.h. `item` is the size of an element in
+    bytes. A kernel may add multiples of `offsets`, in elements, to either start."""
     nest = loops.merged(read.shape, read.strides, write.strides)
     run = loops.take_run(nest) * item
     nest = [loops.Level(length, (steps[0] * item, steps[1] * item)) for length, steps in nest]
@@ -82,8 +85,11 @@ def copy_parameters(
     }
 
 
-def _windows(move: Move) -> tuple[Selection, Selection]:
-    read, write = window(move.source.shape, move.read), window(move.output.shape, move.write)
+def _selections(move: Move) -> tuple[Selection, Selection]:
+    read, write = (
+        window(move.source.shape, move.read),
+        window(move.output.shape, move.write),
+    )
     if move.write is whole and math.prod(read.shape) == move.output.size:
         write = window(read.shape)
     if move.read is whole and math.prod(write.shape) == move.source.size:
@@ -93,15 +99,15 @@ def _windows(move: Move) -> tuple[Selection, Selection]:
     return read, write
 
 
-def _apart(copy: Mapping[str, Any]) -> dict[str, Parameter] | None:
-    """The parameters of `copy_apart`, if that suits a copy: it has many runs of one element."""
+def _copy_apart_parameters(copy: Mapping[str, Any]) -> dict[str, Parameter] | None:
+    """`copy_apart` is quicker for a copy with many runs of one element. Returns None for others."""
     run, lists = copy["run"], ("shape", "from_steps", "to_steps")
     length, from_step, to_step = (copy[name][-1] for name in lists)
-    if run not in _ELEMENTS or copy["alignment"] % run or length < 4:
+    if run not in _ELEMENT_TYPES or copy["alignment"] % run or length < 4:
         return None
     return {
         **{name: copy[name][:-1] or (1,) for name in lists},
-        "Element": CType(_ELEMENTS[run]),
+        "Element": CType(_ELEMENT_TYPES[run]),
         "length": length,
         "from_step": from_step // run,
         "to_step": to_step // run,
@@ -112,11 +118,11 @@ def _apart(copy: Mapping[str, Any]) -> dict[str, Parameter] | None:
 def copy_calls(node: Node, *moves: Move) -> tuple[Call, ...]:
     calls = []
     for move in moves:
-        read, write = _windows(move)
+        read, write = _selections(move)
         if math.prod(read.shape):
             parameters = copy_parameters(node, read, write, move.source.dtype.itemsize)
             pointers = View(move.source, read.start), View(move.output, write.start)
-            apart = _apart(parameters)
+            apart = _copy_apart_parameters(parameters)
             calls.append(
                 Call("copy.h", "copy_apart" if apart else "copy", apart or parameters, pointers)
             )
@@ -135,21 +141,21 @@ def fill_calls(node: Node, value: Tensor | Array, *picks: Pick) -> tuple[Call, .
     return tuple(calls)
 
 
-def lead(move: Move) -> int:
-    """The furthest that writing, which goes forwards, gets ahead of reading, in bytes."""
-    read, write = _windows(move)
+def lead_of(move: Move) -> int:
+    """Returns the most bytes by which writing gets ahead of reading, as the copy goes forwards."""
+    read, write = _selections(move)
     axes = zip(read.shape, read.strides, write.strides, strict=True)
     gained = sum(max(0, (length - 1) * (written - got)) for length, got, written in axes)
     return max(0, write.start - read.start + gained) * move.source.dtype.itemsize
 
 
-def kernel_name(node: Node) -> str:
+def copy_kernel_name(node: Node) -> str:
     vectors = vectors_of(node)
     return vectors.family if vectors.moves else "portable"
 
 
 def lower_moves(node: Node, moves: Sequence[Move]) -> Lowered:
-    """The moves must write each element of the outputs once."""
+    """Lowers an operator whose moves write each element of its outputs exactly once."""
     for move in moves:
         expect_type(move.output, move.source.type)
     sources = {move.source for move in moves}
@@ -159,19 +165,20 @@ def lower_moves(node: Node, moves: Sequence[Move]) -> Lowered:
     if len(moves) == len(node.outputs) == 1 and _changes_nothing(moves[0]):
         return Lowered(alias=moves[0].source)
     first = node.outputs[0]
-    # The first output may overwrite an input if nothing else reads that input afterwards, or
-    # writes the output before: so other outputs go first, then its largest variable input.
+    # The first output may overwrite an input if that input is not read afterwards, and nothing has
+    # been written to the output before. So the other outputs go first, and the first output then
+    # starts with its largest input that is not a constant.
     moves = sorted(
         moves, key=lambda m: (m.output is first, m.source.data is not None, -m.source.size)
     )
     opening, *later = [move for move in moves if move.output is first]
     shared = opening.source.data is None and all(m.source is not opening.source for m in later)
-    leads = {opening.source: lead(opening)} if shared else {}
-    return Lowered(copy_calls(node, *moves), kernel_name(node), leads)
+    leads = {opening.source: lead_of(opening)} if shared else {}
+    return Lowered(copy_calls(node, *moves), copy_kernel_name(node), leads)
 
 
 def _changes_nothing(move: Move) -> bool:
-    read, write = _windows(move)
+    read, write = _selections(move)
     nest = loops.merged(read.shape, read.strides, write.strides)
     return loops.take_run(nest) == move.source.size == move.output.size and not nest
 

@@ -18,7 +18,8 @@ _MOST_STATE_ELEMENTS = 2**24
 
 
 def with_options_and_state(graph: Graph) -> Graph:
-    """An operator's own state becomes its last inputs. Every tensor keeps its index."""
+    """Reads each custom operator's options, and adds variables for its state as its last inputs.
+    Existing tensors keep their indices."""
     subgraphs = (_prepared(sub, nested=number > 0) for number, sub in enumerate(graph.subgraphs))
     return replace(graph, subgraphs=tuple(subgraphs))
 
@@ -32,7 +33,7 @@ def option(node: Node, name: str, least: int = 0, most: int = _MOST_STATE_ELEMEN
 
 
 def state_of(node: Node, inputs: int, count: int) -> list[Tensor]:
-    """The `count` variables that follow the operator's own `inputs`."""
+    """Returns the `count` variables that follow the operator's own `inputs`."""
     state = [node.input(position) for position in range(inputs, len(node.inputs))]
     require(
         len(state) == count and all(tensor.is_variable for tensor in state),
@@ -42,13 +43,13 @@ def state_of(node: Node, inputs: int, count: int) -> list[Tensor]:
 
 
 def framer_history(size: int, step: int, prefill: bool) -> int:
-    """The samples that SignalFramer keeps. Without a prefill, frames start on whole steps."""
+    """Counts the samples that SignalFramer keeps. Without prefill, frames start at whole steps."""
     return (size if prefill else -(-size // step) * step) - step
 
 
 def _prepared(subgraph: Subgraph, nested: bool) -> Subgraph:
     tensors, operators = list(subgraph.tensors), []
-    untimed = 0  # circular buffers without a period, since the last that got a period of 1
+    untimed = 0  # the circular buffers without a period since the last one that was given 1
     for operator in subgraph.operators:
         op = ops.table().get(operator.name)
         if op and op.custom and operator.custom and _has_tensors(operator):
@@ -79,7 +80,7 @@ def _has_tensors(operator: Operator) -> bool:
 
 
 def _options(operator: Operator) -> dict[str, Any]:
-    """Empty if the options cannot be read. The lowering then names the one that it misses."""
+    """Returns no options if they cannot be read. The lowering then names the one that it misses."""
     if len(operator.custom_options) > _MOST_OPTION_BYTES:
         return {}
     try:
@@ -93,13 +94,13 @@ def _options(operator: Operator) -> dict[str, Any]:
 
 
 def _default_period(output: Tensor, position: int) -> int:
-    """TFLM's rule for files from before the option existed."""
+    """Older files do not give a circular buffer's period. This is how TFLM guesses it."""
     slots, rest = output.shape[1:2], output.shape[2:]
     return 1 if slots in ((5,), (13,), (25,)) or (position == 5 and rest == (2, 96)) else 2
 
 
 def _state(name: str, options: Mapping[str, Any], source: Tensor) -> list[tuple[str, int]]:
-    """The type and length of each variable. Empty where the options make no sense."""
+    """Returns the type and length of each variable, or nothing if the options make no sense."""
     numbers = {key: value for key, value in options.items() if isinstance(value, int)}
     counter, rows = ("int32", 1), math.prod(source.shape[:-1])
     state = []

@@ -16,21 +16,21 @@ from tmbench.model.graph import Array, Tensor
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
 INT32_MAX = 2**31 - 1
-_LONG_ROW = 32  # elements; a longer loop then saves more than its code costs to fetch
+_LONG_ROW = 32  # from this many elements on, a longer loop saves more than its code costs to fetch
 
 # Every value of a byte as int8, in the order of a table's entries.
 INT8_VALUES = np.arange(256).astype(np.int8).astype(np.int64)
 
 
 class Effort(Enum):
-    """What a function does to an element. That decides how many elements a loop takes at once."""
+    """How much a function does to an element, which decides how many a loop takes at once."""
 
-    COMPARISON = "only comparisons, for which lanes are as narrow as the elements"
+    COMPARISON = "only comparisons, so that lanes can be as narrow as the elements"
     LIGHT = "a few instructions"
     MEDIUM = "a dozen instructions"
     HEAVY = "too many instructions to repeat in the code"
-    LIGHT_SCALAR = "a few instructions, which take no vectors"
-    HEAVY_SCALAR = "many instructions or a call, which take no vectors"
+    LIGHT_SCALAR = "a few instructions, which cannot use vectors"
+    HEAVY_SCALAR = "many instructions or a call, which cannot use vectors"
 
     @property
     def vectors(self) -> bool:
@@ -43,7 +43,7 @@ class Effort(Enum):
 
 
 def clamp_parameters(output: Tensor, activation: str = "NONE") -> dict[str, Any]:
-    """For `limit` in kernels/elementwise.h."""
+    """Returns the bounds that `limit` in kernels/elementwise.h clamps to."""
     low, high = activation_bounds(activation)
     if output.type == "float32":
         return {"low": max(low, -FLOAT_MAX), "high": min(high, FLOAT_MAX)}
@@ -56,16 +56,23 @@ def clamp_parameters(output: Tensor, activation: str = "NONE") -> dict[str, Any]
 
 
 def numbers_table(numbers: Sequence[int]) -> Array | None:
-    """What differs from layer to layer goes in a table, so that the layers share their code."""
+    """Numbers that differ from layer to layer go in a table, so that layers can share code."""
     return np.array(numbers, np.int32) if numbers else None
 
 
-def variant(node: Node, lanes: int) -> str:
+def float_bits(value: float | np.floating) -> int:
+    """Returns a float's bits as an integer, for `numbers_table`."""
+    return int(np.float32(value).view(np.int32))
+
+
+def lanes_kernel_name(node: Node, lanes: int) -> str:
+    """Returns what the report calls a kernel that works on that many lanes."""
     return vectors_of(node).family if lanes > 1 else "portable"
 
 
-def in_step(output: Tensor, *sources: Tensor) -> dict[Tensor, int]:
-    """Leads for a kernel that writes each element once it has read the same one of its inputs."""
+def elementwise_leads(output: Tensor, *sources: Tensor) -> dict[Tensor, int]:
+    """Returns the leads of a kernel that writes each element after reading the same element of
+    its inputs."""
     return {
         source: max(0, output.nbytes - source.nbytes)
         for source in sources
@@ -73,8 +80,8 @@ def in_step(output: Tensor, *sources: Tensor) -> dict[Tensor, int]:
     }
 
 
-def reach(tensor: Tensor) -> int:
-    """Its elements, less their zero point, lie from -reach - 1 to reach."""
+def centred_limit(tensor: Tensor) -> int:
+    """Returns n such that the elements, less their zero point, lie from -n - 1 to n."""
     low, high = limits(tensor)
     return min(high if tensor.type == "int16" and is_centred(tensor) else high - low, INT32_MAX)
 
@@ -84,25 +91,28 @@ def is_centred(*tensors: Tensor) -> bool:
     return not any(t.quantization and any(t.quantization.zero_points) for t in tensors)
 
 
-def _lanes(node: Node, length: int, work: Effort) -> int:
+def _lanes(node: Node, length: int, effort: Effort) -> int:
     vectors, lanes = vectors_of(node), 1
-    if work.vectors and length > 2:
+    if effort.vectors and length > 2:
         lanes = vectors.words
-    if work is Effort.COMPARISON and length > 2:
+    if effort is Effort.COMPARISON and length > 2:
         widest = max(vectors.compares.get(node.input(0).type, [lanes]))
         lanes = widest if vectors.partial or length % widest == 0 else lanes
     return lanes
 
 
 def row_parameters(
-    node: Node, length: int, work: Effort, shared: bool, lanes: int = 0
+    node: Node, length: int, effort: Effort, shared: bool, lanes: int = 0
 ) -> dict[str, int]:
-    """How kernels/elementwise.h takes a row. If `shared`, other lengths can use the same code.
-    `lanes` is for a function that is written for just so many."""
-    lanes = lanes or _lanes(node, length, work)
-    batch = lanes if lanes > 1 else work.batch
+    """Returns how kernels/elementwise.h splits a row into batches.
+
+    If `shared`, the code leaves the length open, so that rows of other lengths can use it too.
+    Pass `lanes` for a function that is written for exactly that many.
+    """
+    lanes = lanes or _lanes(node, length, effort)
+    batch = lanes if lanes > 1 else effort.batch
     is_long = length >= _LONG_ROW and vectors_of(node).family == "dsp"
-    if lanes == 1 and work is Effort.MEDIUM and is_long:
+    if lanes == 1 and effort is Effort.MEDIUM and is_long:
         batch *= 2
     count, rest = divmod(length, batch)
     count = -1 if shared and count > 2 else count
@@ -116,11 +126,11 @@ def unary(
     parameters: Mapping[str, Parameter] | None = None,
     numbers: Sequence[int] = (),
     *,
-    work: Effort,
+    effort: Effort,
     table: Array | None = None,
 ) -> Lowered:
     source, output = node.input(0), node.output
-    row = row_parameters(node, output.size, work, shared=True)
+    row = row_parameters(node, output.size, effort, shared=True)
     arguments = source, output, output.size // row["batch"], numbers_table(numbers)
     call = Call(
         header,
@@ -128,11 +138,14 @@ def unary(
         {**row, "centred": is_centred(source, output), **(parameters or {})},
         arguments if table is None else (*arguments, table),
     )
-    return Lowered((call,), variant(node, row["lanes"]), in_step(output, source))
+    return Lowered(
+        (call,), lanes_kernel_name(node, row["lanes"]), elementwise_leads(output, source)
+    )
 
 
 def tabulated(node: Node, source: Tensor, entries: Array) -> Lowered:
-    """A function of one byte. Its entries are in the order of `INT8_VALUES`, not yet clamped."""
+    """Lowers any function of one byte to a look-up. `entries` are its results for `INT8_VALUES`,
+    and need not be clamped."""
     output = node.output
     table = np.clip(entries, *limits(output)).astype(output.dtype)
     if foldable(source):
@@ -142,11 +155,11 @@ def tabulated(node: Node, source: Tensor, entries: Array) -> Lowered:
     lanes = vectors_of(node).look_up
     arguments = source, output, -(-output.size // 8), table
     call = Call("elementwise.h", "look_up", {"lanes": lanes}, arguments)
-    return Lowered((call,), variant(node, lanes), in_step(output, source))
+    return Lowered((call,), lanes_kernel_name(node, lanes), elementwise_leads(output, source))
 
 
 def broadcast_loops(node: Node, *sources: Tensor) -> list[loops.Level]:
-    """The loops over the output, with a step for each source. There is at least one."""
+    """Returns the loops over the output, at least one, each with a step for every source."""
     try:
         shape = np.broadcast_shapes(*(source.shape for source in sources))
     except ValueError:
@@ -166,12 +179,12 @@ def binary(
     parameters: Mapping[str, Parameter] | None = None,
     numbers: Sequence[int] = (),
     *,
-    work: Effort,
+    effort: Effort,
     lanes: int = 0,
 ) -> Lowered:
     a, b, output = node.input(0), node.input(1), node.output
     *rows, (length, (a_step, b_step)) = broadcast_loops(node, a, b)
-    row = row_parameters(node, length, work, shared=not rows, lanes=lanes)
+    row = row_parameters(node, length, effort, shared=not rows, lanes=lanes)
     shape: dict[str, Parameter] = {
         **loops.as_parameters(rows, "rows", "a_steps", "b_steps"),
         **row,
@@ -186,11 +199,12 @@ def binary(
         (a, b, output, length // row["batch"], numbers_table(numbers)),
     )
     calls = (call,) if output.size else ()
-    return Lowered(calls, variant(node, row["lanes"]), in_step(output, a, b))
+    return Lowered(calls, lanes_kernel_name(node, row["lanes"]), elementwise_leads(output, a, b))
 
 
-def refusing(lowered: Lowered, tensor: Tensor, low: int, high: int, what: str) -> Lowered:
-    """Stops before `lowered` if an element is between `low` and `high`, where TFLM stops too."""
+def with_range_check(lowered: Lowered, tensor: Tensor, low: int, high: int, what: str) -> Lowered:
+    """Adds a check that stops the run, as TFLM does, if an element lies from `low` to `high`.
+    A constant is checked now."""
     if high < low:
         return lowered
     if tensor.data is not None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 class Level(NamedTuple):
     length: int
-    steps: tuple[int, ...]  # how far each pointer moves in one round
+    steps: tuple[int, ...]  # how far each pointer moves in one turn of the loop
 
 
 def dense_strides(shape: Sequence[int]) -> list[int]:
@@ -15,7 +15,7 @@ def dense_strides(shape: Sequence[int]) -> list[int]:
 
 
 def merged(shape: Sequence[int], *strides: Sequence[int]) -> list[Level]:
-    """The fewest loops that visit the same elements in the same order, outermost first."""
+    """Returns the fewest loops that visit the same elements in the same order, outermost first."""
     loops: list[Level] = []
     for length, *steps in zip(shape, *strides, strict=True):
         if length == 1:
@@ -27,12 +27,12 @@ def merged(shape: Sequence[int], *strides: Sequence[int]) -> list[Level]:
 
 
 def take_run(loops: list[Level]) -> int:
-    """Removes the innermost loop if all its pointers move by one, and gives its length."""
+    """Removes the innermost loop if all its pointers move by one, and returns its length."""
     return loops.pop().length if loops and set(loops[-1].steps) == {1} else 1
 
 
 def as_parameters(loops: Sequence[Level], lengths: str, *steps: str) -> dict[str, tuple[int, ...]]:
-    """The loops' lengths and each pointer's steps, under the given names."""
+    """Returns the loops' lengths and each pointer's steps, as parameters with the given names."""
     loops = loops or [Level(1, (0,) * len(steps))]
     columns = zip(*((loop.length, *loop.steps) for loop in loops), strict=True)
     return dict(zip((lengths, *steps), columns, strict=True))

@@ -8,10 +8,11 @@ from tmbench.model.operators.shapes import window_places
 _WIDEST_WINDOW = 2**15
 
 
-def slide(
+def window_axis(
     padding: str | tuple[int, int], size: int, taps: int, stride: int, dilation: int = 1
 ) -> Axis:
-    """`padding` is SAME, VALID, or how many pixels to add before and after."""
+    """Returns how a window moves along one axis. `padding` is SAME, VALID, or the number of
+    pixels to add before and after."""
     require(stride > 0 and dilation > 0, "its strides and dilations must be at least 1")
     span = (taps - 1) * dilation + 1
     require(span <= _WIDEST_WINDOW, f"its window spans {span} pixels")
@@ -27,14 +28,14 @@ def require_images(*tensors: Tensor) -> None:
 
 
 def convolution_window(node: Node, channels: int) -> Window:
-    """Checks that the output, with that many channels, has the shape that the options give.
+    """Returns the node's window, and checks that it gives the output's shape.
 
     A pass may set the padding to ((top, bottom), (left, right)).
     """
     source, weights, options = node.input(0), node.input(1), node.options
     padding = options["padding"]
     y, x = (
-        slide(
+        window_axis(
             padding[axis - 1] if isinstance(padding, tuple) else padding,
             source.shape[axis],
             weights.shape[axis],

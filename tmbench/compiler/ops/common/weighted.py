@@ -1,4 +1,4 @@
-"""The operands that convolutions and fully connected layers have in common, checked."""
+"""Reads and checks the operands that convolutions and fully connected layers have in common."""
 
 from tmbench.compiler.engines.common.work import Weighted
 from tmbench.compiler.lowering import Node, Obstacle, require
@@ -10,7 +10,7 @@ _WEIGHT_TYPES = {"int8": ("int8", "int4"), "int16": ("int8",), "float32": ("floa
 
 
 def weighted(node: Node, source: Tensor, channels: int, bias: Tensor | None) -> Weighted:
-    """Input 1 of the node holds the weights."""
+    """Returns the layer's operands and rescaling. The weights are input 1 of the node."""
     weights, output = node.input(1), node.output
     require(output.type == source.type, f"its input is {source.type}, its output {output.type}")
     require(
