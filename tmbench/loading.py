@@ -30,7 +30,7 @@ def open_model(path: str) -> Model:
 
 
 def read_with_front_end(path: str, options: AudioOptions) -> Model:
-    """The model at `path`, behind its front end if the options name one."""
+    """Opens the model at `path`, and puts a front end before it if the options name one."""
     network = open_model(path)
     hop = front_end.hop_of(options)
     if options.front_end is None:
@@ -43,21 +43,22 @@ def convert(
 ) -> "Conversion":
     """Raises InputError for a model that cannot be converted. A failed check writes nothing."""
     from tmbench.converter import convert as converter
+    from tmbench.converter import files
 
     path = fspath(model)
-    converter.require_usable(path, output, options)
+    files.require_usable(path, output, options)
     content, array = read_file(path)
     if not is_onnx(content, path):
         report, result = converter.attempt(
             parse_model(content, path, array), fspath(output), options
         )
-        return converter.saved(report, result, output)
+        return files.save_if_passed(report, result, output)
     _require_onnx(path)
     from tmbench.onnx_reader.conversion import attempt
 
     converted = attempt(content, path, fspath(output), options)
-    converter.refuse_overwriting([Path(path).parent / name for name in converted.weights], output)
-    return converter.saved(converted.report, converted.model, output)
+    files.refuse_overwriting([Path(path).parent / name for name in converted.weights], output)
+    return files.save_if_passed(converted.report, converted.model, output)
 
 
 def _require_onnx(path: str) -> None:

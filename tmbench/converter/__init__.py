@@ -1,1 +1,1 @@
-"""Rewriting a model into one that TFLM runs correctly."""
+"""Rewrites a model into one that TFLM runs correctly."""

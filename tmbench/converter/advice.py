@@ -1,4 +1,4 @@
-"""The remedy for a model that is refused, or that TFLM gets wrong. Every command asks here."""
+"""Finds the `convert` command that mends a model which is refused or which TFLM gets wrong."""
 
 from functools import lru_cache
 
@@ -16,11 +16,11 @@ from tmbench.options.converting import ConvertOptions
 
 
 def remedy_for(model: Model, *, tflm_refuses: bool = False) -> Remedy | None:
-    """None for a model that needs no mending, or for which the command would fail.
+    """Returns None if the model needs no mending, or if the command would fail.
 
-    The caller says if TFLM refused a model that the built-in runtime takes.
+    `tflm_refuses` says that TFLM refused the model, although the built-in runtime may take it.
     """
-    if not tflm_refuses and _runs_rightly(model):
+    if not tflm_refuses and _runs_correctly(model):
         return None
     return _tried(model.content, model.path)
 
@@ -45,7 +45,7 @@ def _tried(content: bytes, path: str) -> Remedy | None:
     return Remedy("convert", command_line(["tmbench", "convert", source, "-o", output, *options]))
 
 
-def _runs_rightly(model: Model) -> bool:
+def _runs_correctly(model: Model) -> bool:
     try:
         require_runnable(model)
     except CannotMend:

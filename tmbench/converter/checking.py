@@ -1,17 +1,22 @@
-"""Running a converted model: beside its original in LiteRT, and in TFLM."""
+"""Checks a converted model: against its original in LiteRT, and then in TFLM."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-import numpy as np
-
 from tmbench.base.processes import threads
 from tmbench.check.reference import Reference, run_reference
 from tmbench.check.values import nothing_to_compare
 from tmbench.converter import litert
-from tmbench.converter.deviation import BETWEEN_RUNTIMES, BOUNDS, Bound, Values, deviation
+from tmbench.converter.deviation import (
+    BETWEEN_RUNTIMES,
+    BOUNDS,
+    Bound,
+    Values,
+    deviation,
+    tensors_with_output_steps,
+)
 from tmbench.converter.mending import Mended, written
 from tmbench.converter.net import (
     CannotMend,
@@ -23,15 +28,13 @@ from tmbench.converter.net import (
 )
 from tmbench.converter.records import Deviation
 from tmbench.converter.rewrites.constant_types import has_narrow_bias
+from tmbench.converter.samples import recoded
 from tmbench.model.editing import LinkedOperator
 from tmbench.model.graph import Graph, Model, Subgraph, Tensor
 from tmbench.model.samples.accuracy import accuracy
-from tmbench.model.samples.inputs import Sample, Samples, load_samples
-from tmbench.model.samples.outputs import is_quantized, quantized_levels, real_values
-from tmbench.options.inputs import SampleOptions
+from tmbench.model.samples.inputs import Sample, Samples
+from tmbench.model.samples.outputs import is_quantized, real_values
 
-_RANDOM_SAMPLES = 4
-_MOST_RANDOM_BYTES = 16 << 20
 _NO_LITERT = f"To compare it with the original, {litert.INSTALL}"
 _ONLY_IN_TENSORFLOW = (
     "The original has Flex operators, which only TensorFlow runs, so the result was not compared "
@@ -51,52 +54,14 @@ class Checked:
     notes: tuple[str, ...] = ()
 
 
-def random_samples(graph: Graph, options: SampleOptions) -> Samples:
-    """Integers without a scale are tokens or indices, so they are kept within every table."""
-    tables = [
-        subgraph.tensors[op.inputs[op.name == "EMBEDDING_LOOKUP"]].shape
-        for subgraph in graph.subgraphs
-        for op in subgraph.operators
-        if op.name in ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP")
-    ]
-    rows = max(min((shape[0] for shape in tables if shape), default=100), 1)
-    size = sum(tensor.nbytes for tensor in graph.inputs)
-    count = options.samples or (_RANDOM_SAMPLES if size < _MOST_RANDOM_BYTES else 1)
-    samples = load_samples(graph, options, count)
-
-    def usable(tensor: Tensor, data: bytes) -> bytes:
-        if tensor.type not in ("int32", "int64") or is_quantized(tensor):
-            return data
-        return bytes((np.frombuffer(data, tensor.dtype) % rows).data)
-
-    data = tuple(tuple(map(usable, graph.inputs, sample)) for sample in samples.data)
-    return replace(samples, data=data)
-
-
-def recoded(
-    samples: Sequence[Sample], old: Sequence[Tensor], new: Sequence[Tensor]
-) -> list[Sample]:
-    """The same real values, for inputs of other types."""
-
-    def recode(data: bytes, source: Tensor, target: Tensor) -> bytes:
-        if source.type == target.type:
-            return data
-        values = real_values(source, data)
-        if is_quantized(target):
-            limits = np.iinfo(target.dtype)
-            values = quantized_levels(values, target).clip(limits.min, limits.max)
-        return values.astype(target.dtype).tobytes()
-
-    return [tuple(map(recode, sample, old, new)) for sample in samples]
-
-
 def check(
     source: Model, mended: Mended, result: Model, samples: Samples, parts: int = 1
 ) -> Checked:
-    """`samples` are for the original's input types, in the result's shapes.
+    """Compares the result with the original, and raises CannotMend if TFLM does not run it.
 
-    The original takes each in `parts` along the batch. With 0 it is not run, and only TFLM is held
-    against LiteRT. Raises CannotMend if TFLM does not run the result.
+    `samples` have the original's input types and the result's shapes. The original takes each
+    sample in `parts` pieces along the batch. If `parts` is 0, the original is not run, and only the
+    result in TFLM is compared with the result in LiteRT.
     """
     graph, reset = result.graph, samples.labels is not None
     shapes = [tensor.shape for tensor in graph.inputs]
@@ -109,8 +74,8 @@ def check(
         original, subgraph = as_litert_takes_it(source, mended)
         shapes = [(shape[0] // parts, *shape[1:]) if shape else () for shape in shapes]
         cases.insert(0, litert.case(original, _split(samples.data, parts), shapes, subgraph, reset))
-    with threads(1) as beside:
-        asked = beside.submit(run_reference, result, data, reset_between=reset)
+    with threads(1) as pool:
+        asked = pool.submit(run_reference, result, data, reset_between=reset)
         answer = litert.ask("run", cases, result, 2 * len(data)) if litert.is_installed() else None
         reference = asked.result()
     if reference.version and (reason := reference.unavailable or reference.wrong):
@@ -145,7 +110,7 @@ def _bound(mended: Mended) -> Bound | None:
 def _both_in_tflm(
     source: Model, mended: Mended, result: Model, samples: Samples, new: Reference
 ) -> tuple[str, ...]:
-    """Without LiteRT, an original that TFLM runs correctly can still show a rewrite to be wrong."""
+    """Compares the two models in TFLM, for when LiteRT cannot. The original must run there."""
     was, graph = source.graph, result.graph
     is_alike = mended.original.inputs == was.inputs and [t.shape for t in was.inputs] == [
         t.shape for t in graph.inputs
@@ -198,7 +163,7 @@ def _against_original(
     if found.largest is None:
         return replace(checked, litert=found, failures=failures)
 
-    def share_right(output: Tensor, answers: _Answers) -> float | None:
+    def top1_accuracy(output: Tensor, answers: _Answers) -> float | None:
         alone = Graph((Subgraph((replace(output, shape=graph.outputs[0].shape),), (), (), (0,)),))
         measured = accuracy(alone, samples, [[data for _, data in sample] for sample in answers])
         return measured.top1 if measured else None
@@ -206,14 +171,14 @@ def _against_original(
     return replace(
         checked,
         litert=found,
-        original_accuracy=share_right(was[0], old),
-        accuracy=share_right(graph.outputs[0], new),
+        original_accuracy=top1_accuracy(was[0], old),
+        accuracy=top1_accuracy(graph.outputs[0], new),
         failures=failures,
     )
 
 
 def _not_compared(expected: Values, is_random: bool) -> tuple[str, ...]:
-    """A note if some output had no values to compare. One that is always empty does not count."""
+    """Gives a note for each output that had no values to compare, unless it is always empty."""
     outputs = {
         position: values
         for position, values in enumerate(zip(*expected, strict=True))
@@ -230,16 +195,19 @@ def _not_compared(expected: Values, is_random: bool) -> tuple[str, ...]:
 
 
 def as_litert_takes_it(source: Model, mended: Mended) -> tuple[Model, int]:
-    """The file itself, unless a field that TFLM ignores would stop or mislead LiteRT."""
+    """Returns the original and the subgraph to run.
+
+    It is rewritten only if a field that TFLM ignores would stop or mislead LiteRT.
+    """
     tensors = [tensor for subgraph in source.graph.subgraphs for tensor in subgraph.tensors]
     wrong_axis = any(t.quantization and t.quantization.axis and len(t.shape) == 1 for t in tensors)
-    net, changes = EachOperator(_state_bias_type)(mended.original)
+    net, changes = EachOperator(_declare_bias_type)(mended.original)
     if (wrong_axis or changes) and not any(tensor.unsupported for tensor in tensors):
         return written(replace(mended, net=net), source), 0
     return source, mended.signature.subgraph if mended.signature else 0
 
 
-def _state_bias_type(op: LinkedOperator, new: Replacement) -> Change | None:
+def _declare_bias_type(op: LinkedOperator, new: Replacement) -> Change | None:
     if not has_narrow_bias(op):
         return None
     new.operators.append(with_options(op, quantized_bias_type="INT32"))
@@ -254,13 +222,6 @@ def _values(outputs: Sequence[Tensor], samples: _Answers) -> Values:
         ]
         for sample in samples
     ]
-
-
-def tensors_with_output_steps(graph: Graph) -> list[Tensor]:
-    """The outputs, or for one that is only dequantised, the tensor whose steps it moves in."""
-    main = graph.main
-    sources = {op.outputs[0]: op.inputs[0] for op in main.operators if op.name == "DEQUANTIZE"}
-    return [main.tensors[sources.get(index, index)] for index in main.outputs]
 
 
 def _against_tflm(
@@ -288,7 +249,7 @@ def _against_tflm(
 
 
 def _is_recurrent_in_integers(graph: Graph) -> bool:
-    """An LSTM, or a fully connected layer that runs more than once: in a loop, or unrolled."""
+    """Whether it has a quantised LSTM, or a quantised dense layer that runs more than once."""
     uses: Counter[tuple[int, int]] = Counter()
     for number, subgraph in enumerate(graph.subgraphs):
         for op in subgraph.operators:

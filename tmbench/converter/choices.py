@@ -1,4 +1,4 @@
-"""What --signature and --shape mean for a model."""
+"""Works out what --signature and --shape mean for a model."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def signature(graph: Graph, key: str | None) -> Signature | None:
 
 
 def given_shapes(graph: Graph, chosen: Signature | None, specs: Sequence[str]) -> dict[int, Shape]:
-    """By the input's position."""
+    """Returns the shapes that --shape gives, by the position of their input."""
     subgraph = graph.subgraphs[chosen.subgraph if chosen else 0]
     inputs = [subgraph.tensors[index] for index in subgraph.inputs]
     positions = {str(position): position for position in range(len(inputs))}
@@ -52,7 +52,10 @@ def given_shapes(graph: Graph, chosen: Signature | None, specs: Sequence[str]) -
 
 
 def input_shapes(graph: Graph, chosen: Signature | None, specs: Sequence[str]) -> list[Shape]:
-    """An open batch becomes 1. Any other open length has to be given."""
+    """Returns every input's shape.
+
+    An open batch becomes 1, and other open lengths must be given.
+    """
     subgraph = graph.subgraphs[chosen.subgraph if chosen else 0]
     inputs = [subgraph.tensors[index] for index in subgraph.inputs]
     given = given_shapes(graph, chosen, specs)

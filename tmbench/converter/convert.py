@@ -1,50 +1,24 @@
-"""One conversion: mend the model, check the result, and only then write it."""
+"""One conversion of a .tflite model, in memory: mends it, checks the result, and reports both."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 
 from msgspec import structs
 
 from tmbench.base.errors import InputError
-from tmbench.base.files import write_whole
-from tmbench.base.model_paths import split_model_path
 from tmbench.converter import quantizing
-from tmbench.converter.checking import Checked, as_litert_takes_it, check, random_samples, recoded
+from tmbench.converter.checking import Checked, as_litert_takes_it, check
+from tmbench.converter.ignored_input import ignored_parts
 from tmbench.converter.mending import AFTER_SHAPES, Mended, mend, require_runnable, written
-from tmbench.converter.net import CannotMend, Change
-from tmbench.converter.reach import ignored_parts
-from tmbench.converter.records import Changed, Conversion, Edge, Verdict
+from tmbench.converter.net import CannotMend
+from tmbench.converter.records import Conversion, Verdict, counted, edges
 from tmbench.converter.resizing import Adjustment
 from tmbench.converter.rewrites import int8_edges
+from tmbench.converter.samples import random_samples, recoded
 from tmbench.converter.streaming.converting import stream_and_check
 from tmbench.model.graph import Model, Tensor
 from tmbench.model.samples.inputs import Samples, load_samples
-from tmbench.model.samples.outputs import is_quantized
 from tmbench.options.converting import ConvertOptions
-
-
-def require_usable(model: str, output: str | PathLike[str], options: ConvertOptions) -> None:
-    """What can be refused before any work is done."""
-    if options.quantize:
-        quantizing.require_quantizer()
-    samples = [spec.rpartition("=")[2] for spec in options.input]
-    files = filter(None, [*samples, *options.input, options.labels, model])
-    refuse_overwriting([split_model_path(str(file))[0] for file in files], output)
-
-
-def refuse_overwriting(inputs: Sequence[Path], output: str | PathLike[str]) -> None:
-    for path in inputs:
-        if Path(output).exists() and path.exists() and Path(output).samefile(path):
-            raise InputError(f"{output} is an input. Name another file for the result.")
-
-
-def saved(conversion: Conversion, result: Model, output: str | PathLike[str]) -> Conversion:
-    if not conversion.failures:
-        write_whole(Path(output), result.content)
-    return conversion
 
 
 def refusal(path: str, reason: CannotMend) -> InputError:
@@ -52,15 +26,8 @@ def refusal(path: str, reason: CannotMend) -> InputError:
     return InputError(f"{path} cannot be converted: {text}{'.' * (text[-1] != '.')}")
 
 
-def counted(changes: Sequence[Change]) -> tuple[Changed, ...]:
-    return tuple(
-        Changed(what=change.text, times=times, effect=change.effect)
-        for change, times in Counter(changes).items()
-    )
-
-
 def attempt(source: Model, output: str, options: ConvertOptions) -> tuple[Conversion, Model]:
-    """The whole conversion and its check, in memory. `output` only goes into the report."""
+    """Converts and checks the model, and writes nothing. `output` only goes into the report."""
     if options.channels_last:
         raise InputError(
             "--channels-last is for ONNX files. A .tflite model keeps its inputs' axes."
@@ -111,7 +78,7 @@ def _streamed(whole: Conversion, model: Model, options: ConvertOptions) -> tuple
 
 
 def _converted(source: Model, options: ConvertOptions) -> tuple[Mended, Model, Samples]:
-    """The samples are for the original's input types."""
+    """Returns the mended net, its model, and samples in the types of the original's inputs."""
     mended = mend(source, options.shape, options.signature)
     result = written(mended, source)
     require_runnable(result)
@@ -128,7 +95,7 @@ def _converted(source: Model, options: ConvertOptions) -> tuple[Mended, Model, S
         require_runnable(result)
     if options.quantize and samples:
         return mended, result, samples
-    # Values that the new inputs hold exactly, so that no rounding comes between the two models.
+    # The samples are first rounded to the new inputs' types, so that both models get equal values.
     taken = result.graph.inputs
     if samples:
         samples = replace(samples, data=tuple(recoded(samples.data, given, taken)))
@@ -139,11 +106,15 @@ def _converted(source: Model, options: ConvertOptions) -> tuple[Mended, Model, S
 def _checked(
     source: Model, mended: Mended, result: Model, samples: Samples, options: ConvertOptions
 ) -> Checked:
-    """Checks the result, if need be at the old shape, which the original's constants suit."""
+    """Checks the result.
+
+    If the original cannot take the new shape, they are compared at the old.
+    """
     old, graph = mended.original, result.graph
     is_adjusted = any(isinstance(change, Adjustment) for change in mended.changes)
     parts = _batches((*old.inputs, *old.outputs), (*graph.inputs, *graph.outputs))
-    # A first axis of another length than 1 may be time, whose rows do not stand alone.
+    # Only a batch can be split. A first axis longer than 1 may be time, whose rows depend on each
+    # other.
     if parts and (is_adjusted or all(tensor.shape[0] == 1 for tensor in old.inputs)):
         return check(source, mended, result, samples, parts)
     rows = _batches(old.inputs, graph.inputs) if old.outputs else 0
@@ -184,7 +155,7 @@ def _checked_at_both_shapes(
 
 
 def _batches(old: Sequence[Tensor], new: Sequence[Tensor]) -> int:
-    """How many batches of the old size make up the new one; 0 if more than the batch changed."""
+    """Counts the old batches that make up the new one. Returns 0 if another axis changed too."""
     if not old:
         return 0
     parts = new[0].size // max(old[0].size, 1)
@@ -204,17 +175,3 @@ def _verdict(checked: Checked) -> Verdict:
     if checked.litert.largest == 0:
         return "exact"
     return "measured" if checked.litert.bound is None else "close"
-
-
-def edges(tensors: Sequence[Tensor]) -> tuple[Edge, ...]:
-    def edge(tensor: Tensor) -> Edge:
-        steps = tensor.quantization if is_quantized(tensor) else None
-        return Edge(
-            name=tensor.name,
-            type=tensor.type,
-            shape=tensor.shape,
-            scale=steps.scales[0] if steps else None,
-            zero_point=steps.zero_points[0] if steps else None,
-        )
-
-    return tuple(map(edge, tensors))

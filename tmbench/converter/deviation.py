@@ -1,4 +1,4 @@
-"""How far two models' outputs are apart, and how far each kind of change may take them."""
+"""Measures how far two models' outputs are apart, and says how far each change may move them."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from tmbench.converter.net import Effect
 from tmbench.converter.records import Deviation
-from tmbench.model.graph import Array, Tensor
+from tmbench.model.graph import Array, Graph, Tensor
 from tmbench.model.samples.outputs import class_count, is_quantized
 
 Values = Sequence[Sequence[Array]]  # real values: for each sample, each output
@@ -33,7 +33,7 @@ BETWEEN_RUNTIMES = Bound(0.1, 8)  # TFLM and LiteRT round some layers differentl
 def deviation(
     old: Values, new: Values, outputs: Sequence[Tensor], allowed: Bound | None
 ) -> Deviation:
-    """The deviation of the output that comes closest to its bound, or goes furthest past it."""
+    """Finds the output that comes closest to its bound, or goes furthest past it."""
     found = [
         _of_output([s[p] for s in old], [s[p] for s in new], p, tensor, allowed)
         for p, tensor in enumerate(outputs)
@@ -55,7 +55,7 @@ def _of_output(
     bound = None
     if allowed and (step or tensor.dtype.kind == "f"):
         bound = max(allowed.share * peak, (allowed.steps + 0.01) * step)
-    elif allowed == BOUNDS["none"]:  # a class or a flag can flip on any rounding
+    elif allowed == BOUNDS["none"]:  # any rounding can flip a class or a flag
         bound = 0.0
     is_finite = math.isfinite(largest)
     has_classes = position == 0 and tensor.size > 1 and class_count(tensor)
@@ -68,3 +68,13 @@ def _of_output(
         top1_agreement=float(np.mean(a.argmax(1) == b.argmax(1))) if has_classes else None,
         held=is_finite and (bound is None or largest <= bound),
     )
+
+
+def tensors_with_output_steps(graph: Graph) -> list[Tensor]:
+    """Returns the outputs, with each dequantised one replaced by its quantised source.
+
+    A difference in such an output is counted in the source's steps.
+    """
+    main = graph.main
+    sources = {op.outputs[0]: op.inputs[0] for op in main.operators if op.name == "DEQUANTIZE"}
+    return [main.tensors[sources.get(index, index)] for index in main.outputs]

@@ -1,4 +1,4 @@
-"""The values of shape arithmetic: small operators whose inputs are all known."""
+"""Computes shape arithmetic ahead of time: small operators whose inputs are all known."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _MOST_FLOATS = 16
 
 
 def folded(op: LinkedOperator) -> list[Array] | None:
-    """The outputs' values, if they can be known. The outputs have their shapes already."""
+    """Returns the outputs' values, or None if they are not known. Their shapes must be set."""
     if op.name in ("SHAPE", "RANK"):
         shape = op.input(0).shape
         results: list[Any] = [shape if op.name == "SHAPE" else len(shape)]
@@ -43,7 +43,7 @@ def _is_foldable(op: LinkedOperator) -> bool:
         and all(tensor and tensor.data is not None for tensor in op.inputs)
         and all(
             output.size <= (_MOST_FLOATS if output.dtype.kind == "f" else _MOST_INTEGERS)
-            or op.name == "RANGE"  # TFLM has none
+            or op.name == "RANGE"  # TFLM has no RANGE, so one of any size is folded
             for output in op.outputs
         )
     )

@@ -1,4 +1,4 @@
-"""Asking LiteRT, in a child process: a damaged model can crash it, or make it run for ever."""
+"""Asks LiteRT, in a child process, since a damaged model can crash it or make it hang."""
 
 import importlib.util
 from collections.abc import Sequence
@@ -33,6 +33,7 @@ def case(
     subgraph: int = 0,
     reset: bool = False,
 ) -> dict[str, Any]:
+    """Describes one model and its samples for the child process."""
     chosen = model.graph.subgraphs[subgraph]
     return {
         "content": model.content,
@@ -48,7 +49,9 @@ def case(
 
 
 def ask(task: str, request: Any, model: Model, samples: int) -> dict[str, Any]:
-    """What went wrong is under "error". The time allowed grows with the model and the samples."""
+    """Returns the child's answer, with any failure under "error". The time allowed grows with the
+    model and with the number of samples.
+    """
     main = model.graph.main
     work = sum(macs(main, operator) or 0 for operator in main.operators)
     seconds = _LEAST_SECONDS + samples * min(

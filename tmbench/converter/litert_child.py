@@ -40,7 +40,11 @@ def _outputs(case: dict[str, Any], resolver: str) -> list[list[tuple[list[int], 
 
 
 def _run(cases: list[dict[str, Any]]) -> dict[str, Any]:
-    """All with the same kernels. The reference ones round as TFLM does, but lack a few types."""
+    """Runs all cases with the same kernels.
+
+    The reference kernels are tried first, because they round as TFLM does, but they lack a few
+    types.
+    """
     for resolver in ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"):
         answers = []
         try:
@@ -53,8 +57,11 @@ def _run(cases: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _ranges(case: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The least and the greatest value of each tensor. The quantiser's own calibration keeps a
-    moving average, which depends on the samples' order and clips the earlier ones."""
+    """Finds the least and the greatest value of each tensor.
+
+    The quantiser's own calibration keeps a moving average, which depends on the samples' order and
+    clips the earlier ones.
+    """
     interpreter = _interpreter(
         case["content"], "BUILTIN_WITHOUT_DEFAULT_DELEGATES", experimental_preserve_all_tensors=True
     )

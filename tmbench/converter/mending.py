@@ -1,4 +1,4 @@
-"""From a model to one that TFLM runs, by rewrites alone. Nothing here runs a model."""
+"""Turns a model into one that TFLM runs, by rewrites alone. Nothing here runs a model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ from tmbench.model.writer import can_write, write_model
 
 Rewrite = Callable[[Net], Rewritten]
 
-# Those on constants come early: until then, a constant's bytes are not its values.
+# The rewrites of constants come first, since sparse and float16 data cannot be read before them.
 _BEFORE_SHAPES: Sequence[Rewrite] = (
     composites.rewrite,
     dense_weights.rewrite,
@@ -106,7 +106,10 @@ def mend(model: Model, shapes: Sequence[str] = (), key: str | None = None) -> Me
 
 
 def written(mended: Mended, source: Model) -> Model:
-    """Other programs' metadata is left out: it describes the original."""
+    """Writes the net as a model.
+
+    Other programs' metadata describes the original, and is left out.
+    """
     subgraphs = tuple(
         replace(subgraph, tensors=tuple(map(_with_right_axis, subgraph.tensors)))
         for subgraph in to_subgraphs(mended.net)
@@ -121,8 +124,10 @@ def written(mended: Mended, source: Model) -> Model:
     signatures: tuple[Signature, ...] = ()
     if old := mended.signature:
         was, now = source.graph.subgraphs[old.subgraph], subgraphs[0]
-        inputs = _moved(old.inputs, was.inputs, now.inputs)
-        signatures = (Signature(old.key, 0, inputs, _moved(old.outputs, was.outputs, now.outputs)),)
+        inputs = _renumbered(old.inputs, was.inputs, now.inputs)
+        signatures = (
+            Signature(old.key, 0, inputs, _renumbered(old.outputs, was.outputs, now.outputs)),
+        )
     ours = {key: data for key, data in source.graph.metadata.items() if key.startswith("tmbench")}
     graph = Graph(subgraphs, ours, signatures, source.graph.description)
     return parse_model(write_model(graph), source.path)
@@ -140,7 +145,7 @@ def require_runnable(model: Model) -> None:
         raise CannotMend(f"this would be left, which no rewrite mends:\n{describe(obstacles)}")
 
 
-def _moved(names: Mapping[str, int], old: Sequence[int], new: Sequence[int]) -> dict[str, int]:
+def _renumbered(names: Mapping[str, int], old: Sequence[int], new: Sequence[int]) -> dict[str, int]:
     return {name: new[old.index(index)] for name, index in names.items() if index in old}
 
 

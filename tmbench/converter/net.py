@@ -21,7 +21,7 @@ Effect = Literal["none", "rounding", "precision", "quantisation"]
 
 
 class CannotMend(Exception):
-    """The reason, as a clause."""
+    """The model cannot be converted. The message is a clause that says why."""
 
 
 class ShapeOpenUntilRun(CannotMend):
@@ -36,7 +36,7 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Net:
-    """A subgraph. Where an operator's options had the number of another, they hold its Net."""
+    """A subgraph. An operator that calls another subgraph holds that one's Net in its options."""
 
     operators: tuple[LinkedOperator, ...]
     inputs: tuple[Tensor, ...]
@@ -58,7 +58,7 @@ def called_by(operator: LinkedOperator) -> dict[str, Net]:
 
 
 def from_graph(graph: Graph, first: int) -> Net:
-    """Each call gets a net of its own, since callers may give it different shapes."""
+    """Links the subgraph `first`. Each call gets its own net, as callers' shapes may differ."""
     count = 0
 
     def net(number: int, depth: int) -> Net:
@@ -85,7 +85,7 @@ def from_graph(graph: Graph, first: int) -> Net:
 
 def to_subgraphs(main: Net) -> tuple[Subgraph, ...]:
     nets, subgraphs = [main], []
-    for net in nets:  # which grows as calls are met
+    for net in nets:  # this list grows as calls are met
         operators = []
         for operator in net.operators:
             called = called_by(operator)
@@ -107,11 +107,18 @@ def with_input(operator: LinkedOperator, position: int, tensor: Tensor) -> Linke
 
 
 def reading(operator: LinkedOperator, instead: Mapping[Tensor, Tensor]) -> LinkedOperator:
+    """Makes the operator read other tensors in place of some of its inputs."""
     return replace(operator, inputs=tuple(t and instead.get(t, t) for t in operator.inputs))
 
 
+def with_tensors(operator: LinkedOperator, instead: Mapping[Tensor, Tensor]) -> LinkedOperator:
+    """Replaces tensors among both the inputs and the outputs."""
+    outputs = tuple(instead.get(tensor, tensor) for tensor in operator.outputs)
+    return replace(reading(operator, instead), outputs=outputs)
+
+
 def without_unused(net: Net) -> Net:
-    """Operators that work by a side effect, or that may, are kept."""
+    """Drops the operators that no output needs, except those that may have a side effect."""
     needed, kept = set(net.outputs), []
     for operator in reversed(net.operators):
         has_effect = (
@@ -142,7 +149,7 @@ def at(operator: LinkedOperator) -> Iterator[None]:
 
 
 class Replacement(SubgraphBuilder):
-    """What stands in for one operator: other operators, or constants for its outputs."""
+    """Collects what replaces one operator: other operators, or constants for its outputs."""
 
     def __init__(self, operator: LinkedOperator):
         super().__init__()
@@ -159,7 +166,7 @@ class Replacement(SubgraphBuilder):
         type: str | None = None,
         **options: Any,
     ) -> Tensor:
-        """An operator whose output is new: as `like`, but for the shape or the type given."""
+        """Adds an operator and returns its new output, which is as `like` unless told otherwise."""
         output = Tensor(
             f"{self._name}/{name.lower()}_{len(self.operators)}",
             type or like.type,
@@ -169,11 +176,11 @@ class Replacement(SubgraphBuilder):
         return self.add(name, inputs, [within_limits(output)], **options)
 
     def combine(self, name: str, a: Tensor, b: Tensor) -> Tensor:
-        """An elementwise operator on two tensors of one type, without scales."""
+        """Adds an element-wise operator on two tensors that have one type and no scales."""
         return self.step(name, [a, b], a, shape=np.broadcast_shapes(a.shape, b.shape), type=a.type)
 
     def cast(self, tensor: Tensor, type: str) -> Tensor:
-        """The same numbers in another type, whatever their scale."""
+        """Gives the stored numbers another type, and ignores their scale."""
         if tensor.type == type:
             return tensor
         if tensor.data is not None:
@@ -181,11 +188,11 @@ class Replacement(SubgraphBuilder):
         return self.step("CAST", [tensor], tensor, type=type)
 
     def ends_in(self, output: Tensor) -> None:
-        """The last step writes to `output`."""
+        """Makes the last operator write to `output`."""
         self.operators[-1] = replace(self.operators[-1], outputs=(output,))
 
 
-# Fills the replacement and says what it changed, or returns None to leave the operator as it is.
+# A rule fills the replacement and says what it changed, or returns None to keep the operator.
 Rule = Callable[[LinkedOperator, Replacement], Change | None]
 
 

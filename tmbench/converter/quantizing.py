@@ -1,4 +1,4 @@
-"""Making a float model int8, through ai-edge-quantizer."""
+"""Quantises a float model to int8, with ai-edge-quantizer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -70,8 +70,11 @@ def quantize(net: Net, samples: Sequence[Sample]) -> Rewritten:
 
 
 def _as_the_quantizer_needs(net: Net) -> Graph:
-    """It tells tensors apart by name, and wants a signature. It also reads only the newer field
-    for an operator's code, which the writer fills: an older file would get int8 biases."""
+    """Gives each tensor a name of its own and the model a signature, as the quantiser needs.
+
+    Writing the model again also fills the newer field for an operator's code, which is the only one
+    that the quantiser reads. Without it, an older file would get int8 biases.
+    """
     (main,) = to_subgraphs(net)
     tensors = (replace(t, name=f"{t.name}#{index}") for index, t in enumerate(main.tensors))
     inputs, outputs = (
@@ -82,6 +85,7 @@ def _as_the_quantizer_needs(net: Net) -> Graph:
 
 
 def _with_names(quantized: Net, original: Net) -> Net:
+    """Restores the names that the tensors had before they were made unique."""
     (main,) = to_subgraphs(quantized)
     names = [tensor.name.rpartition("#")[0] for tensor in main.tensors]
     for index, tensor in zip(

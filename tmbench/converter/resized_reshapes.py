@@ -1,4 +1,4 @@
-"""The new target of a RESHAPE whose input has changed shape."""
+"""Works out the new target shape of a RESHAPE whose input has changed shape."""
 
 import math
 from dataclasses import replace
@@ -11,7 +11,7 @@ from tmbench.model.operators.shapes import Shape, reshape_target
 def adjusted_reshape(op: LinkedOperator, old: LinkedOperator, only_batch: bool) -> LinkedOperator:
     was, now, made = old.input(0).shape, op.input(0).shape, old.output.shape
     target, old_target = reshape_target(op), reshape_target(old)
-    # One that keeps the batch goes on keeping it, whichever length it leaves open.
+    # A RESHAPE that kept the batch goes on keeping it, whichever length it leaves open.
     kept = int(bool(was) and made[:1] == was[:1])
     if target[kept:] != old_target[kept:] and math.prod(target) == math.prod(now):
         return op  # the model computes it from the new shape
@@ -31,7 +31,11 @@ def adjusted_reshape(op: LinkedOperator, old: LinkedOperator, only_batch: bool) 
 def _lengths(
     was: Shape, now: Shape, made: Shape, target: list[int], only_batch: bool
 ) -> list[int] | None:
-    """A -1 takes up any change, but that is right only if it stands where the change is."""
+    """Returns the new lengths, or None if they are ambiguous.
+
+    A -1 in the target takes up any change, but that is right only if it stands for the axis that
+    changed.
+    """
     changed = [axis for axis, length in enumerate(was) if length != now[axis]]
     if -1 not in target or not changed:
         return _regrouped(was, now, made)
@@ -42,13 +46,13 @@ def _lengths(
     as_written = [math.prod(now) // (before * after) if n == -1 else n for n in target]
     if math.prod(was[changed[-1] + 1 :]) % after == 0:
         return as_written
-    # A signal that is cut into frames of a fixed length, or a batch that was merged with others.
+    # The -1 is also right for a signal cut into frames, or for a batch merged with other axes.
     is_framing = len(changed) == 1 and (made[open_axis] > 1 or only_batch)
     return _regrouped(was, now, made) or (as_written if is_framing else None)
 
 
 def _regrouped(was: Shape, now: Shape, made: Shape) -> list[int] | None:
-    """Neighbouring axes that were merged are merged again. One that was split must not change."""
+    """Merges the same neighbouring axes as before. Returns None if a split axis has changed."""
     if 1 in made and any(old == 1 != new for old, new in zip(was, now, strict=True)):
         return None  # it may be a TRANSPOSE of that axis, which converters write as a RESHAPE
     axes = iter(zip(was, now, strict=True))

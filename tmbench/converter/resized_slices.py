@@ -1,4 +1,4 @@
-"""Operators that pick positions along an axis whose length has changed.
+"""Adjusts the operators that pick positions along an axis whose length has changed.
 
 A file holds only numbers: 7 of 8 may mean the last position, or the eighth. So a range is carried
 over only if it has one meaning, and any other is refused.
@@ -61,7 +61,7 @@ def adjusted_strided_slice(op: LinkedOperator, old: LinkedOperator) -> LinkedOpe
 
 
 def require_other_axes(op: LinkedOperator, old: LinkedOperator) -> LinkedOperator:
-    """For an operator that lists its positions: they cannot be carried over to a new length."""
+    """Refuses an operator that lists fixed positions along an axis whose length has changed."""
     position = 2 if op.name == "DYNAMIC_UPDATE_SLICE" else 1
     listed, rank = op.input(position), len(op.input(0).shape)
     if listed.data is None or listed.data != old.input(position).data:
@@ -82,18 +82,20 @@ def require_other_axes(op: LinkedOperator, old: LinkedOperator) -> LinkedOperato
 
 
 def _changed_axes(op: LinkedOperator, old: LinkedOperator) -> list[tuple[int, int, int]]:
-    """Each with its old and its new length."""
+    """Returns each changed axis of the first input, with its old and its new length."""
     lengths = zip(old.input(0).shape, op.input(0).shape, strict=True)
     return [(axis, was, now) for axis, (was, now) in enumerate(lengths) if was != now]
 
 
 def _is_near_the_start(begin: int, step: int, length: int) -> bool:
-    """As in x[1:], or in x[1::2]. In an axis of 2, x[1:] could as well be the last position."""
+    """Whether `begin` surely counts from the start, as in x[1:] or x[1::2]. In an axis of length 2,
+    x[1:] could as well mean the last position.
+    """
     return begin < step or (begin == 1 and length > 2)
 
 
 def _entry_of_each_axis(index: tuple[object, ...], rank: int) -> list[int | None]:
-    """None for an axis that the index passes over."""
+    """Finds each axis's entry in the index. An axis that the index leaves out gets None."""
     entries: list[int | None] = [n for n, part in enumerate(index) if part is not None]
     if ... not in index:
         return entries + [None] * (rank - len(entries))

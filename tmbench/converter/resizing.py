@@ -1,6 +1,6 @@
-"""Operators whose constants were written for the model's old input shape.
+"""Adjusts the operators whose constants were written for the model's old input shape.
 
-Each is adjusted, or the model is refused: left as it is, it would make another network.
+If one cannot be adjusted, the model is refused, since it would become another network.
 """
 
 import math
@@ -39,7 +39,7 @@ class Resize:
 
     only_batch: bool
     # The file leaves these lengths open, so its positions and counts are meant for any length.
-    is_foreseen: bool
+    is_left_open: bool
 
 
 def resize_of(inputs: Sequence[Tensor], shapes: Sequence[Shape]) -> Resize:
@@ -56,7 +56,11 @@ def resize_of(inputs: Sequence[Tensor], shapes: Sequence[Shape]) -> Resize:
 def adjusted(
     op: LinkedOperator, old: LinkedOperator, is_fixed: Sequence[bool], resize: Resize
 ) -> LinkedOperator:
-    """`old` has the old shapes. `is_fixed` tells which inputs are constants in the file."""
+    """Returns `op`, fitted to its new input.
+
+    `old` is the same operator with the old shapes, and `is_fixed` tells which inputs are constants
+    in the file.
+    """
     main = 2 if op.name == "TRANSPOSE_CONV" else 0
     if not op.optional(main) or not op.outputs:
         return op
@@ -67,7 +71,7 @@ def adjusted(
         raise CannotMend(f"it was made for {list(was)}, and would get {list(now)}")
     if op.name == "RESHAPE":
         return adjusted_reshape(op, old, resize.only_batch)
-    if op.name in _WITH_POSITIONS and (not resize.is_foreseen or was[0] != now[0]):
+    if op.name in _WITH_POSITIONS and (not resize.is_left_open or was[0] != now[0]):
         return _WITH_POSITIONS[op.name](op, old)
     if op.name == "FULLY_CONNECTED":
         depth, row = op.input(1).shape[1], math.prod(now[1:])
@@ -94,8 +98,8 @@ def adjusted(
 
 
 def require_same_rounds(loop: LinkedOperator, stored: LinkedOperator, resize: Resize) -> None:
-    """A loop over a sequence has the old length as its number of rounds."""
-    if resize.only_batch or resize.is_foreseen:
+    """Refuses a loop over a resized sequence, since its number of rounds is the old length."""
+    if resize.only_batch or resize.is_left_open:
         return
     for now, was in zip(loop.inputs, stored.inputs, strict=True):
         if now and was and now.shape != was.shape and was.type != "variant":
@@ -108,8 +112,11 @@ def require_same_rounds(loop: LinkedOperator, stored: LinkedOperator, resize: Re
 def require_no_stale_constants(
     before: Mapping[LinkedOperator, LinkedOperator], after: Mapping[LinkedOperator, LinkedOperator]
 ) -> None:
-    """Arithmetic with a constant that stands for an old length. Both map each stored operator to
-    what it is with the old and with the new shapes."""
+    """Refuses arithmetic with a constant that stands for an old length.
+
+    `before` and `after` map each stored operator to its form with the old shapes and with the new
+    ones.
+    """
     pairs = [(before[stored], op) for stored, op in after.items() if stored in before]
     counts = {
         tensor: _terms(old)
@@ -146,7 +153,7 @@ def _terms(total: LinkedOperator) -> int:
 
 
 def _pool(op: LinkedOperator, was: Shape, now: Shape, made: Shape) -> LinkedOperator:
-    """A window that covered a whole axis goes on covering it."""
+    """Makes a window that covered a whole axis go on covering it."""
     for axis, side, word in (1, "h", "height"), (2, "w", "width"):
         if was[axis] != now[axis] and made[axis] == 1 and op.options[f"filter_{word}"] >= was[axis]:
             op = with_options(op, **{f"filter_{word}": now[axis], f"stride_{side}": now[axis]})

@@ -1,4 +1,4 @@
-"""What a conversion did, in words."""
+"""Words the report of a conversion."""
 
 from tmbench.converter.records import Conversion, Deviation, Edge
 from tmbench.report.plain_text import fact, paragraphs, prose

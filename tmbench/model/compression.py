@@ -12,6 +12,7 @@ from tmbench.model.codings import huffman_decoded, unpruned
 from tmbench.model.flatbuffer import Damage, Flatbuffer
 from tmbench.model.graph import (
     ABSENT,
+    BAD_SCALE,
     Array,
     Coding,
     Graph,
@@ -69,7 +70,7 @@ def expand(model: Model) -> Graph:
                     model.path,
                     f"the tensor {tensor.name!r} {tensor.unsupported}, which TFLM cannot run",
                     "Calibrate it again, on samples that give only finite values."
-                    if "scale" in tensor.unsupported
+                    if tensor.unsupported.startswith(BAD_SCALE)
                     else "Convert the model again with static shapes and dense int8 weights.",
                 )
     if compression_format(model) is None:

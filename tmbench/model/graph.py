@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# Two of the reasons in `Tensor.unsupported`. The second is followed by the scale.
+OPEN_SHAPE = "has a shape known only at run time"
+BAD_SCALE = "has the scale"
+
 ABSENT = -1  # in an operator's inputs: an optional tensor that was left out
 
 # The types that have whole-byte elements. int4 is stored two to a byte.

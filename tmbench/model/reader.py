@@ -12,6 +12,8 @@ from tmbench.model import limits, schema
 from tmbench.model.flatbuffer import Damage, Flatbuffer, FlatTable
 from tmbench.model.graph import (
     ABSENT,
+    BAD_SCALE,
+    OPEN_SHAPE,
     Graph,
     Model,
     Operator,
@@ -220,7 +222,7 @@ class _Reader:
         if odd:  # Converters write these after calibrating on infinite values.
             quantization = None
             if "float" not in type_name:
-                unsupported = f"has the scale {odd[0]}"
+                unsupported = f"{BAD_SCALE} {odd[0]}"
         tensor = Tensor(
             name=table.text(TENSOR.name),
             type=type_name,
@@ -355,7 +357,7 @@ def _unsupported(table: FlatTable, shape: tuple[int, ...]) -> str | None:
     if table.number(TENSOR.external_buffer, "I"):
         return "keeps its data in another file"
     if -1 in shape:
-        return "has a shape known only at run time"
+        return OPEN_SHAPE
     return None
 
 

@@ -1,6 +1,6 @@
 """Turns an ONNX file into an ordinary .tflite model, and checks it against onnxruntime.
 
-file -document-> nodes -probe-> shapes and constants -translation-> Net -rewrites-> Model -check
-
-`conversion.py` holds that line. Nothing outside this package knows ONNX.
+`conversion.py` runs the steps in order: `document` reads the file, `probing` finds its shapes and
+constants, `translation` makes a Net of it, `rewriting` makes the model, and `checking` compares the
+two. Nothing outside this package knows ONNX.
 """

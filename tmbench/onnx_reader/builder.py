@@ -1,4 +1,4 @@
-"""Array operations on ONNX's axes, which work in the order that the elements already have."""
+"""Array operations on ONNX's axes. They leave the elements in their stored order if they can."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -49,7 +49,7 @@ class Builder(Emitter):
         return x if isinstance(x, Value) else Value(self.plain(x), layout.dense(x.shape))
 
     def _unfolded(self, operands: Sequence[Operand], parts: Parts) -> list[Operand]:
-        """With an axis for each part."""
+        """Reshapes the operands so that each part of an axis is an axis of its own."""
 
         def lengths(x: Operand) -> Iterator[int]:
             for length, split in zip(x.shape, parts, strict=True):
@@ -72,16 +72,16 @@ class Builder(Emitter):
         return Value(self.cast(x.tensor, type), x.layout)
 
     def combine(self, name: str, *terms: Term) -> Value:
-        """An element-wise operator on operands that broadcast. Numbers take the others' type."""
-        is_whole = [x.type for x in terms if isinstance(x, Operand)][-1] == "int32"
-        number = integers if is_whole else floats
+        """Adds an element-wise operator. Operands broadcast, and plain numbers take their type."""
+        is_integer = [x.type for x in terms if isinstance(x, Operand)][-1] == "int32"
+        number = integers if is_integer else floats
         operands = [x if isinstance(x, Operand) else number(x) for x in terms]
         shape = np.broadcast_shapes(*(x.shape for x in operands))
         operands = [self.with_rank(x, len(shape)) for x in operands]
         traits = facts_of(name).traits
         type = "bool" if Trait.LOGIC in traits and Trait.MOVES not in traits else None
         whole = next((x for x in operands if isinstance(x, Value) and x.shape == shape), None)
-        if whole and (tensors := self._beside(whole, operands)):
+        if whole and (tensors := self._tensors_like(whole, operands)):
             return Value(self.emit(name, tensors, type=type), whole.layout)
         if parts := _parts_of_axes(operands):
             return self._folded(self.combine(name, *self._unfolded(operands, parts)), shape)
@@ -93,8 +93,10 @@ class Builder(Emitter):
         result = self.emit(name, [self.stored(x, frame) for x in operands], type=type)
         return value_in(result, frame, shape)
 
-    def _beside(self, whole: Value, operands: Sequence[Operand]) -> list[Tensor] | None:
-        """The operands as tensors that broadcast against `whole`'s as it is, if there are such."""
+    def _tensors_like(self, whole: Value, operands: Sequence[Operand]) -> list[Tensor] | None:
+        """Returns the operands as tensors that broadcast against that of `whole`, if none must
+        move.
+        """
         stored, tensors = whole.tensor.shape, []
         others = [x for x in operands if isinstance(x, Value)]
         if len(stored) > MOST_AXES or any(x.layout != whole.layout for x in others):
@@ -120,6 +122,9 @@ class Builder(Emitter):
     def div(self, a: Term, b: Term) -> Value:
         return self.combine("DIV", a, b)
 
+    def power(self, base: Term, exponent: Term) -> Value:
+        return self.combine("POW", base, exponent)  # TFLM lacks it, so a later rewrite replaces it
+
     def scaled(self, x: Operand, factor: float) -> Operand:
         if factor == 1:
             return x
@@ -131,17 +136,17 @@ class Builder(Emitter):
     # Along axes
 
     def frame_for(self, operands: Sequence[Operand], axes: Collection[int]) -> Frame:
-        """A cheap frame in which each of these axes has one of the tensor's to itself."""
+        """Picks a cheap frame in which none of these axes is merged with another."""
         kinds = [axis if axis in axes else None for axis in range(len(operands[0].shape))]
         frame = fewer_axes(self.cheapest_order(operands), kinds)
         return like_its_tensor(frame, operands[0], axes)
 
     def frame_ending_in(self, x: Operand, axis: int) -> Frame:
-        """A matrix, each of whose rows runs along that axis."""
+        """Picks the frame of a matrix whose rows run along that axis."""
         return [[other for other in self.cheapest_order([x]) if other != axis], [axis]]
 
     def along_rows(self, name: str, x: Operand, axis: int, **options: Any) -> Value:
-        """An operator that works on the last axis, and keeps the shape."""
+        """Applies along `axis` an operator that works on its last axis and keeps the shape."""
         if parts := _parts_of_axes([x], whole=[axis]):
             (unfolded,) = self._unfolded([x], parts)
             result = self.along_rows(name, unfolded, _first_part(parts, axis), **options)
@@ -186,7 +191,7 @@ class Builder(Emitter):
     # Data movement
 
     def take(self, x: Operand, ranges: Mapping[int, range]) -> Operand:
-        """The positions in a range, along each of some axes."""
+        """Keeps a range of positions along each of the given axes."""
         shape = x.shape
         ranges = {a: r for a, r in ranges.items() if r != range(shape[a])}
         if isinstance(x, Constant):
@@ -217,7 +222,7 @@ class Builder(Emitter):
         return value_in(result, frame, new_shape)
 
     def gather(self, x: Operand, axis: int, indices: Operand) -> Operand:
-        """`indices` has one axis, and none of them is negative."""
+        """Picks positions along an axis. `indices` has one axis, and no negative value."""
         if isinstance(indices, Constant):
             found = indices.values.tolist()
             step = found[1] - found[0] if len(found) > 1 else 1
@@ -229,7 +234,7 @@ class Builder(Emitter):
         return value_in(result, frame, _with_length(x.shape, axis, indices.size))
 
     def split(self, x: Operand, axis: int, count: int) -> list[Operand]:
-        """Into equal parts."""
+        """Splits an axis into equal parts."""
         length = x.shape[axis] // count
         if count == 1 or isinstance(x, Constant) or x.type == "bool" or _parts_of_axes([x]):
             return [self.take(x, {axis: range(n * length, (n + 1) * length)}) for n in range(count)]
@@ -290,9 +295,10 @@ class Builder(Emitter):
 
 
 def _parts_of_axes(operands: Sequence[Operand], whole: Collection[int] = ()) -> Parts | None:
-    """How the largest value's axes are scattered in memory. None if each is in one piece.
+    """Finds the pieces in which the largest value's axes lie in memory.
 
-    An operation on the pieces, as axes of their own, need not bring them together first.
+    Returns None if each axis is in one piece. An operation can treat the pieces as axes of their
+    own, and then need not bring them together first.
     """
     largest = max((x for x in operands if isinstance(x, Value)), key=lambda x: x.size, default=None)
     if largest is None:
@@ -318,7 +324,10 @@ def _first_part(parts: Parts, axis: int) -> int:
 
 
 def _in_parts(ranges: Mapping[int, range], parts: Parts) -> dict[int, range] | None:
-    """The same positions, as ranges of each axis's outermost part, if they are such."""
+    """Turns each range into one of its axis's outermost part.
+
+    Returns None if that is impossible.
+    """
     inner = {}
     for axis, span in ranges.items():
         block = math.prod(parts[axis][1:])
@@ -335,7 +344,7 @@ def _with_length(shape: Sequence[int], axis: int, length: int) -> tuple[int, ...
 
 
 def _fitted(constant: Constant, whole: Value) -> Constant:
-    """The constant in the order of `whole`'s tensor, with a length of 1 wherever it repeats."""
+    """Reorders the constant as the tensor of `whole`, with a length of 1 wherever it repeats."""
     if constant.size == 1:
         return constant.moved(lambda values: values.reshape(()))
     sources = np.empty(whole.size, np.int32)

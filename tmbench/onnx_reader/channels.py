@@ -1,4 +1,4 @@
-"""Which inputs would be cheaper with their channels last, and by how much."""
+"""Finds the inputs that would be cheaper with their channels last, and by how much."""
 
 from collections.abc import Mapping
 
@@ -13,8 +13,9 @@ _CYCLES_PER_VALUE = (4, 9)  # the least and the most of public models' inputs, o
 
 
 def savings(probed: Probed, translated: Translated) -> dict[str, int]:
-    """For each such input, how many fewer values an inference would have to transpose."""
-    states = {probed.found[name].shape for name in probed.outputs}  # these are fed back as they are
+    """Counts, for each such input, how many fewer values an inference would have to transpose."""
+    # a later input with an output's shape is taken for state, which is fed back as it is
+    states = {probed.found[name].shape for name in probed.outputs}
     images = [
         given.name
         for at, given in enumerate(probed.inputs)

@@ -1,7 +1,8 @@
-"""Runs the result in TFLM beside the ONNX file in onnxruntime.
+"""Compares the result in TFLM with the ONNX file in onnxruntime.
 
-A float model's outputs must agree. In a quantised one a level that rounds the other way grows from
-layer to layer, so there each layer is given the same inputs in both, and must agree by itself.
+A float model's outputs must agree. In a quantised model, one value that rounds the other way causes
+a difference that grows from layer to layer. So there each layer gets the same inputs on both sides,
+and is compared by itself.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,27 +13,26 @@ import numpy as np
 from tmbench.check.interpreters import interpreter_named
 from tmbench.check.reference import Reference, run_reference
 from tmbench.check.values import nothing_to_compare
-from tmbench.converter.checking import random_samples, tensors_with_output_steps
-from tmbench.converter.deviation import Bound, deviation
+from tmbench.converter.deviation import Bound, deviation, tensors_with_output_steps
 from tmbench.converter.net import CannotMend
 from tmbench.converter.records import Deviation
 from tmbench.model.graph import Array, Graph, Tensor
 from tmbench.model.samples.accuracy import accuracy
-from tmbench.model.samples.inputs import Sample, Samples, load_samples
-from tmbench.model.samples.outputs import is_quantized, real_values
+from tmbench.model.samples.inputs import Sample, Samples
+from tmbench.model.samples.outputs import as_array, is_quantized, real_values
 from tmbench.onnx_reader import flow, layout, runtime
 from tmbench.onnx_reader.edges import value_info
 from tmbench.onnx_reader.probing import Probed
 from tmbench.onnx_reader.rewriting import Result
+from tmbench.onnx_reader.samples import check_samples, made_positive
 from tmbench.onnx_reader.values import unsigned_offset
 from tmbench.options.inputs import SampleOptions
 
 _FLOAT_BOUND = Bound(1e-3, 0)
 _HALF_PRECISION_BOUND = Bound(2e-2, 0)  # onnxruntime rounds each float16 value, and TFLM does not
 _MOST_STEPS = 2  # TFLM rounds twice in most int8 layers
-_MOST_SAMPLES = 32  # that are compared, unless an accuracy needs them all
 _SAMPLES_BY_LAYER = 4
-_LEVELS = ("int8", "uint8", "int16", "uint16")
+_QUANTIZED_TYPES = ("int8", "uint8", "int16", "uint16")
 _LARGEST = float(np.finfo(np.float32).max)
 
 Feed = Mapping[str, Array]
@@ -53,7 +53,7 @@ def check(
     probed: Probed, result: Result, options: SampleOptions, channels_last: Collection[str] = ()
 ) -> Checked:
     graph = result.model.graph
-    samples = _samples(graph, options)
+    samples = check_samples(probed, graph, options)
     whole = flow.submodel(probed.model, probed.nodes, dict.fromkeys(probed.outputs))
 
     def in_onnxruntime(samples: Samples) -> tuple[list[Feed], list[list[Array]]]:
@@ -62,18 +62,18 @@ def check(
 
     feeds, expected = in_onnxruntime(samples)
     if samples.random and any(np.isnan(values).any() for run in expected for values in run):
-        samples = _positive(graph, samples)  # as a logarithm or a root of the input needs
+        samples = made_positive(graph, samples)  # as a logarithm or a root of the input needs
         feeds, expected = in_onnxruntime(samples)
     cuts = [
         name
         for name in result.places
-        if name in probed.found and probed.found[name].type in _LEVELS
+        if name in probed.found and probed.found[name].type in _QUANTIZED_TYPES
     ]
     reference = _in_tflm(result, samples.data, layers=False)
     if not reference.version:
         note = f"The result was not compared with the ONNX file: {reference.unavailable}."
         return Checked(samples, notes=(note,))
-    actual = [list(map(_as_array, graph.outputs, run)) for run in reference.outputs]
+    actual = [list(map(as_array, graph.outputs, run)) for run in reference.outputs]
     bound = (
         _HALF_PRECISION_BOUND
         if any(f.type == "float16" for f in probed.found.values())
@@ -91,7 +91,9 @@ def check(
         compared = cuts or [name for name in result.places if name in probed.found]
         failure = _first_mismatch(probed, result, samples.data, feeds, compared, bound)
         if failure is None and not cuts:
-            failure = _said(probed, probed.outputs[found.output], found.largest, found.bound)
+            failure = _mismatch_message(
+                probed, probed.outputs[found.output], found.largest, found.bound
+            )
         checked = replace(checked, layers=len({result.places[name][0] for name in cuts}))
         if failure:
             return replace(checked, failures=(failure,))
@@ -103,40 +105,10 @@ def check(
     return checked
 
 
-def _samples(graph: Graph, options: SampleOptions) -> Samples:
-    if options.input:
-        samples = load_samples(graph, options, 0)
-        return samples if samples.labels else replace(samples, data=samples.data[:_MOST_SAMPLES])
-    samples, main = random_samples(graph, options), graph.main
-    rounded = {op.inputs[0]: op.outputs[0] for op in main.operators if op.name == "QUANTIZE"}
-
-    def spread(index: int, data: bytes) -> bytes:
-        """Values from -1 to 1 might use only a few of the levels that the model rounds them to."""
-        if index not in rounded or main.tensors[index].type != "float32":
-            return data
-        levels = main.tensors[rounded[index]]
-        shares = np.frombuffer(data, np.float32).astype(float)
-        stored = (shares * np.iinfo(levels.dtype).max).round().astype(levels.dtype)
-        return real_values(levels, stored.tobytes()).tobytes()
-
-    return replace(samples, data=tuple(tuple(map(spread, main.inputs, s)) for s in samples.data))
-
-
-def _positive(graph: Graph, samples: Samples) -> Samples:
-    def positive(tensor: Tensor, data: bytes) -> bytes:
-        return np.abs(_as_array(tensor, data)).tobytes() if tensor.type == "float32" else data
-
-    return replace(samples, data=tuple(tuple(map(positive, graph.inputs, s)) for s in samples.data))
-
-
-def _as_array(tensor: Tensor, data: bytes) -> Array:
-    return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
-
-
 def _feed(probed: Probed, graph: Graph, sample: Sample, channels_last: Collection[str]) -> Feed:
     feed = {}
     for given, tensor, data in zip(probed.inputs, graph.inputs, sample, strict=True):
-        values = _as_array(tensor, data).astype(given.type)
+        values = as_array(tensor, data).astype(given.type)
         feed[given.name] = np.moveaxis(values, -1, 1) if given.name in channels_last else values
     return feed
 
@@ -151,7 +123,10 @@ def _in_tflm(result: Result, samples: Sequence[Sample], layers: bool) -> Referen
 
 
 def _comparable(expected: Array, actual: Array) -> tuple[Array, Array]:
-    """TFLM's arithmetic gives the largest float in place of infinity, and may drop a NaN."""
+    """Zeroes the places that cannot be compared.
+
+    TFLM gives the largest float in place of infinity, and may give a number in place of NaN.
+    """
     a, b = (np.asarray(values, float) for values in (expected, actual))
     same = np.isnan(a) | ((np.abs(a) >= _LARGEST) & (np.abs(b) >= _LARGEST) & ((a > 0) == (b > 0)))
     return np.where(same, 0, a), np.where(same, 0, b)
@@ -193,7 +168,10 @@ def _first_mismatch(
     cuts: Sequence[str],
     bound: Bound,
 ) -> str | None:
-    """Each node that reads one of `cuts` gets TFLM's values for it. Outputs are compared too."""
+    """Describes the first of `cuts` or of the outputs that differs, if one does.
+
+    In onnxruntime, each node that reads one of `cuts` is given TFLM's values for it.
+    """
     graph = result.model.graph
     reference = _in_tflm(result, samples[:_SAMPLES_BY_LAYER], layers=True)
 
@@ -206,7 +184,7 @@ def _first_mismatch(
         type, flat = probed.found[name].type, np.frombuffer(data, graph.main.tensors[index].dtype)
         values = flat[layout.places(where)]
         return np.asarray(
-            values.astype(int) + unsigned_offset(type) if type in _LEVELS else values, type
+            values.astype(int) + unsigned_offset(type) if type in _QUANTIZED_TYPES else values, type
         )
 
     inputs = {given.name for given in probed.inputs}
@@ -220,22 +198,26 @@ def _first_mismatch(
     given = [{name: in_tflm(run, name) for name in cuts} for run in range(len(reference.tensors))]
     answers = runtime.run(model, [{**feed, **cut} for feed, cut in zip(feeds, given, strict=False)])
     compared = [(name, [cut[name] for cut in given]) for name in cuts] + [
-        (name, [_as_array(graph.outputs[at], run[at]) for run in reference.outputs])
+        (name, [as_array(graph.outputs[at], run[at]) for run in reference.outputs])
         for at, name in enumerate(probed.outputs)
     ]
     for name, actual in compared:
-        expected = [answer[flow.own(name) if name in infos else name].values for answer in answers]
+        expected = [
+            answer[flow.recomputed(name) if name in infos else name].values for answer in answers
+        ]
         a, b = _comparable(np.array(expected), np.array(actual))
         largest = float(np.abs(a - b).max())
         allowed = bound.share * float(np.abs(a[np.isfinite(a)]).max(initial=0))
-        if probed.found[name].type in _LEVELS:
+        if probed.found[name].type in _QUANTIZED_TYPES:
             allowed = _MOST_STEPS
         if not largest <= allowed:
-            return _said(probed, name, largest, allowed)
+            return _mismatch_message(probed, name, largest, allowed)
     return None
 
 
-def _said(probed: Probed, name: str, largest: float | None, allowed: float | None) -> str:
+def _mismatch_message(
+    probed: Probed, name: str, largest: float | None, allowed: float | None
+) -> str:
     makers = {output: node for node in probed.nodes for output in node.output}
     node = makers.get(name)
     if node and node.op_type == "QuantizeLinear":  # the layer before it did the work
@@ -243,7 +225,7 @@ def _said(probed: Probed, name: str, largest: float | None, allowed: float | Non
     where = f"the node {flow.described(node)}" if node else f"the output {name!r}"
     if largest is None or not np.isfinite(largest):
         return f"The result differs from the ONNX file at {where}: it gives NaN or infinity."
-    unit = " steps" * (probed.found[name].type in _LEVELS)
+    unit = " steps" * (probed.found[name].type in _QUANTIZED_TYPES)
     return (
         f"The result differs from the ONNX file at {where}, by {largest:.4g}{unit}, over the bound "
         f"of {allowed:.4g}."

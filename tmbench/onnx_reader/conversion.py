@@ -9,7 +9,7 @@ from msgspec import structs
 from tmbench.base.errors import InputError
 from tmbench.converter import convert as converter
 from tmbench.converter.net import CannotMend, Change
-from tmbench.converter.records import Conversion, Verdict
+from tmbench.converter.records import Conversion, Verdict, counted, edges
 from tmbench.model import limits
 from tmbench.model.graph import Model
 from tmbench.onnx_reader import channels
@@ -80,9 +80,9 @@ def _translated(content: bytes, path: str, output: str, options: ConvertOptions)
         output=None if checked.failures else output,
         size=len(result.model.content),
         original_size=len(content) + sum(map(len, document.weights.values())),
-        inputs=converter.edges(graph.inputs),
-        outputs=converter.edges(graph.outputs),
-        changes=converter.counted(changes),
+        inputs=edges(graph.inputs),
+        outputs=edges(graph.outputs),
+        changes=counted(changes),
         verified=_verdict(checked),
         samples=len(checked.samples.data),
         random_input=checked.samples.random,
@@ -105,7 +105,7 @@ def _verdict(checked: Checked) -> Verdict:
 
 
 def _of_both_steps(first: Conversion, second: Conversion) -> Conversion:
-    """The report of both steps. The second builds on the first, so the weaker verdict holds."""
+    """Joins the two reports. The second step builds on the first, so the weaker verdict holds."""
     order = ("exact", "close", "measured", "unchecked", "differs")
     return structs.replace(
         second,

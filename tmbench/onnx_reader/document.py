@@ -23,7 +23,7 @@ OWN_DOMAINS = ("", "ai.onnx")
 
 
 class Damaged(Exception):
-    """What is wrong with the file, as a clause."""
+    """The file is damaged. The message is a clause that says how."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def read_document(content: bytes, path: Path) -> Document:
             raise Damaged(f"the tensor {tensor.name!r} has a negative length")
         total += max(tensor.ByteSize(), math.prod(tensor.dims))
         limits.check(total, limits.FILE_BYTES, "bytes of constants")
-    limits.check(_written_out(model), limits.OPERATORS, "nodes")
+    limits.check(_count_inlined_nodes(model), limits.OPERATORS, "nodes")
     try:
         if model.functions:
             model = inliner.inline_local_functions(model)
@@ -88,7 +88,7 @@ def array_of(tensor: onnx.TensorProto) -> Array:
 
 
 def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
-    """Wherever they are: in graphs, attributes, branches or functions."""
+    """Yields every tensor, whether it is in a graph, an attribute, a branch or a function."""
     for field, found in message.ListFields():
         if field.type == field.TYPE_STRING:
             texts = found if field.is_repeated else [found]
@@ -114,8 +114,8 @@ def _part_of(data: bytes, entries: dict[str, str], path: Path) -> bytes:
     return data[int(offset) : end]
 
 
-def _written_out(model: onnx.ModelProto) -> int:
-    """How many nodes it has once each call of a function is replaced by the function's nodes."""
+def _count_inlined_nodes(model: onnx.ModelProto) -> int:
+    """Counts the nodes, with each call of a function replaced by the function's own nodes."""
     functions = {(f.domain, f.name, f.overload): f for f in model.functions}
     known: dict[tuple[str, str, str], int] = {}
 

@@ -28,7 +28,7 @@ class Input(NamedTuple):
 
 
 def settled_inputs(graph: onnx.GraphProto, specs: Sequence[str]) -> list[Input]:
-    """An open batch becomes 1. Any other open length has to be given, in `specs`."""
+    """Gives each input a shape. An open batch becomes 1, and `specs` must give other lengths."""
     inputs = [_declared(value) for value in real_inputs(graph)]
     if not inputs:
         raise CannotMend("it has no input, so it computes the same on every run")

@@ -19,7 +19,7 @@ from tmbench.onnx_reader.values import Constant, Operand, Unsupported, Value
 # How a tensor holds a value: for each axis of the tensor, the value's axes that are merged into it.
 Frame = Sequence[Sequence[int]]
 
-MOST_AXES = 4  # that every kernel of TFLM takes
+MOST_AXES = 4  # the most axes that every kernel of TFLM takes
 _MOST_TRANSPOSED_AXES = 5
 _LONGEST_NAME = 200
 _KEEP_LEVELS = operators_with(Trait.MOVES | Trait.PICKS)
@@ -38,7 +38,7 @@ class Emitter:
         self._reshaped: dict[tuple[Tensor, tuple[int, ...]], Tensor] = {}
 
     def begin(self, name: str, op: str = "", prefers_channels_last: bool = False) -> None:
-        """What follows is for this ONNX node, and its tensors are named after it."""
+        """Starts the operators of an ONNX node. Their tensors will be named after it."""
         self._node_name, self._node_op = name[:_LONGEST_NAME], op
         self._prefers_channels_last = prefers_channels_last
 
@@ -51,7 +51,7 @@ class Emitter:
         quantization: Quantization | None = None,
         **options: Any,
     ) -> Tensor:
-        """An operator with one output, whose type is that of its main input unless one is given."""
+        """Adds an operator with one output, which by default has the type of its main input."""
         return self.emit_several(name, inputs, 1, type, quantization, options)[0]
 
     def emit_several(
@@ -95,7 +95,7 @@ class Emitter:
         return outputs
 
     def _new_name(self, operator: str) -> str:
-        """The operator that does a node's work gets the node's own name."""
+        """Names an output. The operator that does a node's work gets the node's own name."""
         name = self._node_name
         only_helps = operator in _HELPERS and not operator.startswith(self._node_op.upper())
         if only_helps or name in self._names:
@@ -113,7 +113,10 @@ class Emitter:
         return self._reshaped.get(key, tensor)
 
     def stored(self, x: Operand, frame: Frame, *, any_shape: bool = False) -> Tensor:
-        """A tensor that holds `x` in that frame. With `any_shape` only the order matters."""
+        """Returns a tensor that holds `x` in that frame.
+
+        With `any_shape` only the order matters.
+        """
         order, lengths = [axis for axes in frame for axis in axes], x.shape
         shape = [math.prod(lengths[axis] for axis in axes) for axes in frame]
         if isinstance(x, Constant):
@@ -126,7 +129,7 @@ class Emitter:
         return tensor if any_shape else self.with_shape(tensor, shape)
 
     def plain(self, x: Operand) -> Tensor:
-        """A tensor with the value's own shape and order."""
+        """Returns a tensor with the value's own shape and order."""
         return self.stored(x, each_axis(range(len(x.shape))))
 
     def _transpose(self, x: Value, frame: Frame, runs: Sequence[Run]) -> Tensor:
@@ -153,7 +156,7 @@ class Emitter:
         return self.emit("TRANSPOSE", [self.with_shape(tensor, shape), ints(order)])
 
     def cheapest_order(self, operands: Sequence[Operand]) -> list[int]:
-        """The order of axes in which the fewest elements of these operands have to move."""
+        """Finds the order of axes in which the fewest elements of these operands have to move."""
         rank = len(operands[0].shape)
         values = sorted((x for x in operands if isinstance(x, Value)), key=lambda x: -x.size)
         orders = [
@@ -170,7 +173,7 @@ class Emitter:
 
 
 def _with_steps(tensor: Tensor | None, type: str, steps: Quantization | None) -> Tensor | None:
-    """Constant levels take the scale of those that they are joined or compared with."""
+    """Gives an integer constant the scale of the tensors that it is joined or compared with."""
     if tensor and tensor.type == type and tensor.data is not None:
         return replace(tensor, quantization=steps)
     return tensor
@@ -181,16 +184,16 @@ def each_axis(order: Sequence[int]) -> Frame:
 
 
 def fewer_axes(order: Sequence[int], kinds: Sequence[Hashable]) -> Frame:
-    """If there are too many axes for TFLM, neighbours of one kind are merged."""
+    """Makes a frame. If there are too many axes for TFLM, neighbours of one kind are merged."""
     if len(order) <= MOST_AXES:
         return each_axis(order)
     return [list(axes) for _, axes in itertools.groupby(order, key=lambda axis: kinds[axis])]
 
 
 def like_its_tensor(frame: Frame, x: Operand, kept: Collection[int]) -> Frame:
-    """The frame with axes of length 1 where `x`'s tensor has them, which saves a RESHAPE.
+    """Adds axes of length 1 to the frame where the tensor of `x` has them, to save a RESHAPE.
 
-    The axes in `kept` stay apart from all others that count.
+    No axis in `kept` is merged with one that is longer than 1.
     """
     if isinstance(x, Constant) or not 0 < len(x.tensor.shape) <= MOST_AXES:
         return frame
@@ -209,7 +212,7 @@ def place_of(axis: int, frame: Frame) -> int:
 
 
 def value_in(tensor: Tensor, frame: Frame, shape: Sequence[int]) -> Value:
-    """The value of that shape which the tensor holds in that frame."""
+    """Returns the value of that shape which the tensor holds in that frame."""
     if tensor.size != math.prod(shape):
         raise ValueError(f"{list(tensor.shape)} cannot hold {list(shape)}")
     return Value(tensor, layout.dense(shape, (axis for axes in frame for axis in axes)))

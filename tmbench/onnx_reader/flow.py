@@ -1,4 +1,4 @@
-"""Which nodes of an ONNX graph matter, in which order, and which of them give constants."""
+"""Finds which nodes of an ONNX graph matter, in which order, and which of them give constants."""
 
 import graphlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ def defined_in(graph: onnx.GraphProto) -> set[str]:
 
 
 def read_by(node: onnx.NodeProto) -> list[str]:
-    """Its inputs, and what its branches take from around them."""
+    """Lists the node's inputs, and the outer values that its branches use."""
     names = [name for name in node.input if name]
     for graph in branches(node):
         inner = [name for part in graph.node for name in read_by(part)]
@@ -46,7 +46,7 @@ def read_by(node: onnx.NodeProto) -> list[str]:
 
 
 def needed_for(graph: onnx.GraphProto, outputs: Iterable[str]) -> list[onnx.NodeProto]:
-    """The nodes that these values depend on, each after those that it reads."""
+    """Lists the nodes that these values depend on, each after the nodes that it reads."""
     nodes = list(graph.node)
     given = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
     makers: dict[str, int] = {}
@@ -75,7 +75,7 @@ def needed_for(graph: onnx.GraphProto, outputs: Iterable[str]) -> list[onnx.Node
 
 
 def computed_values(nodes: Sequence[onnx.NodeProto], inputs: Iterable[str]) -> set[str]:
-    """Those that differ from one inference to the next. All the rest are constants."""
+    """Finds the values that differ from one inference to the next. The rest are constants."""
     computed = set(inputs)
     for node in nodes:
         read = node.input[:1] if node.op_type == "CastLike" else read_by(node)
@@ -91,9 +91,9 @@ def submodel(
     outputs: Collection[str],
     cuts: Mapping[str, onnx.ValueInfoProto] | None = None,
 ) -> onnx.ModelProto:
-    """With only these nodes and outputs, and no shapes but those of the inputs.
+    """Makes a model with only these nodes and outputs, and with no shapes but the inputs'.
 
-    Each value in `cuts` becomes an input. What its node computes is then called `own(name)`.
+    Each value in `cuts` becomes an input. What its node computes is then named by `recomputed`.
     """
     cuts = cuts or {}
     part = onnx.ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import)
@@ -101,27 +101,27 @@ def submodel(
     graph.name = "model"
     graph.node.extend(nodes)
     for node in graph.node:
-        node.output[:] = [own(name) if name in cuts else name for name in node.output]
+        node.output[:] = [recomputed(name) if name in cuts else name for name in node.output]
     graph.initializer.extend(t for t in model.graph.initializer if t.name in read)
     graph.input.extend([*real_inputs(model.graph), *cuts.values()])
     graph.output.extend(
-        onnx.ValueInfoProto(name=own(name) if name in cuts else name) for name in outputs
+        onnx.ValueInfoProto(name=recomputed(name) if name in cuts else name) for name in outputs
     )
     return part
 
 
-def own(name: str) -> str:
+def recomputed(name: str) -> str:
     return f"{name} (on equal inputs)"
 
 
 def real_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
-    """Older exporters also list the weights among the inputs."""
+    """Lists the inputs without the weights, which older exporters put among them."""
     weights = {tensor.name for tensor in graph.initializer}
     return [value for value in graph.input if value.name not in weights]
 
 
 def with_branches_taken(model: onnx.ModelProto, conditions: Mapping[str, bool]) -> onnx.ModelProto:
-    """Each If on one of these conditions is replaced by the nodes of the branch that it takes."""
+    """Replaces each If on one of these conditions by the nodes of the branch that it takes."""
     result = onnx.ModelProto()
     result.CopyFrom(model)
     result.graph.ClearField("node")

@@ -7,24 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from tmbench.converter.net import Net, floats, reading, with_input, with_options
+from tmbench.converter.weighted_layers import WEIGHTED
 from tmbench.model.editing import LinkedOperator
 from tmbench.model.graph import Array, Tensor
 
-Moved = Mapping[Tensor, Tensor]  # the tensors that others now stand for
+# for each tensor that was replaced, the one that now holds its values
+Moved = Mapping[Tensor, Tensor]
 
-# The position of the bias, and the weights' axis of output channels.
-WEIGHTED = {
-    "CONV_2D": (2, 0),
-    "DEPTHWISE_CONV_2D": (2, 3),
-    "FULLY_CONNECTED": (2, 0),
-    "TRANSPOSE_CONV": (3, 0),
-}
 _TAKE_ACTIVATIONS = ("ADD", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "MUL", "SUB")
 ACTIVATION = "fused_activation_function"
 
 
 def fuse(net: Net) -> tuple[Net, Moved]:
-    """A layer keeps its output tensor, and so its name. That then holds the later result."""
+    """A fused layer keeps its output tensor and name, which then hold the later result."""
     readers = Counter([*net.outputs, *(t for op in net.operators for t in op.inputs)])
     operators: list[LinkedOperator] = []
     makers: dict[Tensor, int] = {}
@@ -43,7 +38,7 @@ def fuse(net: Net) -> tuple[Net, Moved]:
         makers |= dict.fromkeys(op.outputs, len(operators))
         operators.append(op)
     outputs = tuple(moved.get(tensor, tensor) for tensor in net.outputs)
-    # What a layer gave before it took in the next step is no longer anywhere.
+    # No tensor now holds what a layer gave before the next step was fused into it.
     gone = Tensor("gone", "float32", ())
     stands_for = {old: new if last[new] is old else gone for old, new in moved.items()}
     return replace(net, operators=tuple(operators), outputs=outputs), stands_for | dict.fromkeys(
@@ -58,7 +53,7 @@ def _fused(layer: LinkedOperator, op: LinkedOperator) -> LinkedOperator | None:
         return with_options(layer, **{ACTIVATION: op.name})
     if op.name not in ("ADD", "MUL", "SUB") or layer.name not in WEIGHTED:
         return None
-    (at, axis), is_first = WEIGHTED[layer.name], op.input(0) is layer.output
+    (_, at, axis), is_first = WEIGHTED[layer.name], op.input(0) is layer.output
     weights, bias, numbers = layer.input(1), layer.input(at), op.input(int(is_first))
     per_channel = numbers.size == 1 or numbers.shape[-1:] == (numbers.size,)
     if bias.data is None or not per_channel or not np.isfinite(numbers.values).all():

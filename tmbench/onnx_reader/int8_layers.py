@@ -11,11 +11,12 @@ import numpy as np
 
 from tmbench.compiler import ops
 from tmbench.converter.net import Change, Net, floats, ints, reading, without_unused
+from tmbench.converter.weighted_layers import WEIGHTED
 from tmbench.model.editing import LinkedOperator, SubgraphBuilder, constant
 from tmbench.model.graph import Quantization, Tensor
 from tmbench.model.operators import Trait, operators_with
 from tmbench.model.samples.outputs import quantized_levels
-from tmbench.onnx_reader.fusing import ACTIVATION, WEIGHTED, Moved
+from tmbench.onnx_reader.fusing import ACTIVATION, Moved
 
 # Rounding before one of these gives the same levels as rounding after it.
 _KEEP_LEVELS = {
@@ -26,21 +27,11 @@ _KEEP_LEVELS = {
     ),
     *("RELU", "RELU6"),
 }
-# TFLM rescales these to any output scale. The converter makes tables of the second row.
+# These can give their output in any scale.
 _RESCALING = (
-    *(
-        "ADD",
-        "BATCH_MATMUL",
-        "ELU",
-        "HARD_SWISH",
-        "LEAKY_RELU",
-        "MEAN",
-        "MUL",
-        "PRELU",
-        "SUB",
-        "SUM",
-    ),
-    *("EXP", "GELU", "LOG", "NEG", "SQRT"),
+    *("ADD", "BATCH_MATMUL", "ELU", "HARD_SWISH", "LEAKY_RELU", "MEAN", "MUL", "PRELU", "SUB"),
+    "SUM",
+    *("EXP", "GELU", "LOG", "NEG", "SQRT"),  # the converter makes tables of these
 )
 _FIXED_OUTPUT = {
     "LOGISTIC": Quantization((1 / 256,), (-128,)),
@@ -48,9 +39,10 @@ _FIXED_OUTPUT = {
     "TANH": Quantization((1 / 128,), (0,)),
 }
 _SAME_OUTPUT = ("AVERAGE_POOL_2D", "RESIZE_BILINEAR")
-# Rounding to a scale this much coarser first still ends within two steps of the right level.
+# A result may first be rounded to a scale this many times coarser than its own. It then still ends
+# within two steps of the right value.
 _COARSEST_DETOUR = 2.01
-_LONGEST_SOFTMAX = 511  # TFLM's int8 sum overflows from there
+_LONGEST_SOFTMAX = 511  # for a longer row, the sum in TFLM's int8 kernel overflows
 
 
 def make_int8(net: Net) -> tuple[Net, Moved, list[Change]]:
@@ -78,7 +70,7 @@ def make_int8(net: Net) -> tuple[Net, Moved, list[Change]]:
 
 
 def _destinations(net: Net) -> dict[Tensor, Quantization]:
-    """The float tensors whose values are only ever used rounded to one scale, with that scale."""
+    """Finds the float tensors that are only ever used rounded to one scale, and that scale."""
     wishes: dict[Tensor, set[Quantization | None]] = {tensor: {None} for tensor in net.outputs}
     for op in reversed(net.operators):
         wish: set[Quantization | None] = {None}
@@ -182,7 +174,7 @@ class _Layers(SubgraphBuilder):
         return None
 
     def _with_other_scale(self, op: LinkedOperator, sources: Sequence[Tensor]) -> Tensor | None:
-        """Multiplying by one positive number changes the scale, and no level."""
+        """Replaces a MUL by one positive number with a new scale for the same stored values."""
         if op.name != "MUL" or ACTIVATION in op.options:
             return None
         x, factor = sorted(sources, key=lambda tensor: tensor.data is not None)
@@ -206,8 +198,8 @@ class _Layers(SubgraphBuilder):
         return self._emit(op, instead, wanted)[0]
 
     def _weighted(self, op: LinkedOperator, wanted: Quantization) -> Tensor | None:
-        at, axis = WEIGHTED[op.name]
-        source, weights, bias = op.input(ops.table()[op.name].main), op.input(1), op.input(at)
+        source_at, bias_at, axis = WEIGHTED[op.name]
+        source, weights, bias = op.input(source_at), op.input(1), op.input(bias_at)
         steps = weights.quantization
         if source not in self.levels or weights.data is None or bias.data is None or not steps:
             return None
@@ -234,8 +226,11 @@ class _Layers(SubgraphBuilder):
     def _with_wide_weights(
         self, op: LinkedOperator, weights: Tensor, wanted: Quantization
     ) -> Tensor | None:
-        """Unsigned weights can need nine bits without their zero point. Two halves need eight each,
-        so the layer reads its input twice."""
+        """Splits each weight into two halves, and makes the layer read its input twice.
+
+        Unsigned weights can need nine bits once their zero point is taken off, and each half needs
+        eight.
+        """
         source, depth = op.input(0), weights.shape[-1]
         if op.name not in ("CONV_2D", "FULLY_CONNECTED") or source.shape[-1:] != (depth,):
             return None
@@ -257,7 +252,7 @@ class _Layers(SubgraphBuilder):
         return self._weighted(replace(op, inputs=(twice, halved, op.input(2))), wanted)
 
     def _by_way_of_its_own_scale(self, op: LinkedOperator, wanted: Quantization) -> Tensor | None:
-        """For an operator whose output scale TFLM dictates."""
+        """Runs an operator whose output scale TFLM dictates, and then rescales the result."""
         if (source := self.levels.get(op.input(0))) is None:
             return None
         own = _steps(source) if op.name in _SAME_OUTPUT else _FIXED_OUTPUT.get(op.name)
@@ -272,7 +267,7 @@ class _Layers(SubgraphBuilder):
     def _rescaling_average(
         self, op: LinkedOperator, source: Tensor, wanted: Quantization
     ) -> Tensor | None:
-        """AVERAGE_POOL_2D cannot rescale. MEAN can, and so can a depthwise layer."""
+        """Replaces AVERAGE_POOL_2D, which cannot rescale, by MEAN or by a depthwise layer."""
         window = op.options["filter_height"], op.options["filter_width"]
         if window == source.shape[1:3]:
             output = _as_int8(op.output, wanted, op.output.name)
@@ -298,14 +293,14 @@ def _as_int8(tensor: Tensor, steps: Quantization, name: str) -> Tensor:
 
 
 def _levels(tensor: Tensor, steps: Quantization) -> Tensor:
-    """A constant, rounded and clipped."""
+    """Quantises a constant to int8, rounding and clipping it."""
     with np.errstate(all="ignore"):
         levels = quantized_levels(tensor.values, _as_int8(tensor, steps, "")).clip(-128, 127)
         return constant(np.asarray(levels, np.int8), tensor.name, steps)
 
 
 def _exact_levels(tensor: Tensor, per_channel: bool = False) -> Tensor | None:
-    """A constant in int8, if that loses nothing: it was stored so, or it is a single number."""
+    """Quantises a constant only if nothing is lost: it was stored in 8 bits, or is one number."""
     steps = tensor.quantization
     if steps is None and tensor.size == 1 and math.isfinite(value := tensor.values.item()):
         steps = Quantization((float(np.float32(abs(value) / 127)) or 1.0,), (0,))

@@ -1,4 +1,4 @@
-"""Where an ONNX value's elements lie in a tensor, so that Transpose and Reshape move nothing.
+"""Tracks where an ONNX value's elements lie in a tensor, so Transpose and Reshape move nothing.
 
 Each axis of the value is a list of runs, the outermost first. An axis has several after a reshape
 has merged axes that are not neighbours in memory, as when a channels-last image is flattened.
@@ -23,7 +23,7 @@ Layout = tuple[tuple[Run, ...], ...]
 
 
 def dense(shape: Sequence[int], order: Iterable[int] | None = None) -> Layout:
-    """Of a value whose axes are stored in that order, the outermost first."""
+    """Returns the layout of a value whose axes are stored in that order, the outermost first."""
     axes: list[tuple[Run, ...]] = [()] * len(shape)
     stride = 1
     for axis in reversed(range(len(shape)) if order is None else list(order)):
@@ -38,7 +38,10 @@ def shape_of(layout: Layout) -> Shape:
 
 
 def runs_of(axes: Iterable[Sequence[Run]]) -> tuple[Run, ...]:
-    """All the runs of these axes, with neighbours in memory merged. One or none means in order."""
+    """Lists the runs of these axes, and merges those that are neighbours in memory.
+
+    With at most one run left, the elements are in order.
+    """
     runs: list[Run] = []
     for run in (run for axis in axes for run in axis):
         if runs and runs[-1].stride == run.length * run.stride:
@@ -49,7 +52,7 @@ def runs_of(axes: Iterable[Sequence[Run]]) -> tuple[Run, ...]:
 
 
 def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
-    """None if a new axis would end in the middle of a run, so that elements have to move."""
+    """Returns the layout after a reshape, or None if the elements would have to move."""
     rest = list(reversed(runs_of(layout)))
     axes = []
     for length in shape:
@@ -68,7 +71,7 @@ def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
 
 
 def places(layout: Layout) -> Array:
-    """For each element of the value, its flat index in the tensor."""
+    """Returns, for each element of the value, its flat index in the tensor."""
     flat = np.zeros(1, np.int32)
     for run in runs_of(layout):
         flat = np.add.outer(flat, np.arange(run.length, dtype=np.int32) * run.stride).ravel()
@@ -76,7 +79,7 @@ def places(layout: Layout) -> Array:
 
 
 def stored_order(layout: Layout, stored: Shape) -> list[int]:
-    """The axes from the outermost in memory to the innermost.
+    """Lists the axes from the outermost in memory to the innermost.
 
     An axis of length 1 could be anywhere. It goes where the tensor's shape, `stored`, has one.
     """

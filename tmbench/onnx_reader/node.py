@@ -1,4 +1,4 @@
-"""What the function that translates one kind of ONNX node is given, and what it gives back."""
+"""An ONNX node, as the function that translates it sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from tmbench.model.graph import Array
 from tmbench.model.operators.shapes import Shape
 from tmbench.onnx_reader.builder import Builder
-from tmbench.onnx_reader.values import Constant, Operand, Unsupported
+from tmbench.onnx_reader.values import Constant, Operand, Unsupported, Value
 
 STATIC_SHAPES = (
     "A microcontroller needs every shape before it runs. Use a mask or a fixed size in the source "
@@ -62,19 +62,24 @@ class Node:
         return found
 
     def sizes(self, position: int) -> Array | None:
-        """An input that decides the output's shape. None if it is left out."""
+        """Reads an input that decides the output's shape. Returns None if it is left out."""
+        self.require_fixed_shape(position)
         found = self.optional(position)
-        if found is not None and not isinstance(found, Constant):
+        return found.values.ravel() if isinstance(found, Constant) else None
+
+    def require_fixed_shape(self, position: int) -> None:
+        """Refuses the node if this input, which decides the output's shape, is no constant."""
+        if isinstance(self.optional(position), Value):
             raise Unsupported("its output's shape depends on the data", STATIC_SHAPES)
-        return None if found is None else found.values.ravel()
 
     def listed(self, attribute: str, position: int) -> list[int] | None:
-        """Numbers that older opsets give as an attribute, and newer ones as an input."""
+        """Reads numbers that older opsets give as an attribute, and newer ones as an input."""
         if attribute in self.attributes:
             return list(self.attributes[attribute])
         found = self.sizes(position)
         return None if found is None else [int(number) for number in found]
 
 
-# Gives the output, or the first few of several. None stands for one that nothing reads.
+# A translation returns the node's output, or a list of its first outputs. None in that list stands
+# for an output that nothing reads.
 Translate = Callable[[Builder, Node], Operand | Sequence[Operand | None]]

@@ -63,7 +63,10 @@ def probe(original: onnx.ModelProto, shapes: Sequence[str]) -> Probed:
 def _run(
     model: onnx.ModelProto, inputs: Sequence[Input], computed: Collection[str] = ()
 ) -> dict[str, Found]:
-    """Whole numbers are first 0, which is a valid index, and then 1, which is a valid divisor."""
+    """Runs the model on ones.
+
+    Integer inputs first try 0, a valid index, then 1, a valid divisor.
+    """
     ones = {found.name: np.ones(found.shape, found.type) for found in inputs}
     whole = {
         name: np.zeros_like(values) for name, values in ones.items() if values.dtype.kind == "i"
@@ -75,7 +78,11 @@ def _run(
 
 
 def _asked(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[str]:
-    """All but what only DequantizeLinear takes as levels, which NumPy may lack a type for."""
+    """Lists the values to ask onnxruntime for.
+
+    It leaves out constants that only DequantizeLinear reads, since NumPy may lack their type, such
+    as int4.
+    """
     needed = set(outputs)
     levels: set[str] = set()
     for node in nodes:
@@ -87,7 +94,7 @@ def _asked(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[str]
 
 
 def _changed_inputs(inputs: Sequence[Input]) -> list[Input]:
-    """Those for which --shape overrides a length that the file fixes."""
+    """Lists the inputs for which --shape overrides a length that the file fixes."""
     return [
         found
         for found in inputs

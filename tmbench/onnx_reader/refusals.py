@@ -1,4 +1,4 @@
-"""What to tell the user about the nodes that cannot be translated."""
+"""Tells the user about the nodes that cannot be translated."""
 
 from collections.abc import Sequence
 
@@ -65,7 +65,7 @@ def unknown(node: onnx.NodeProto) -> Unsupported:
 
 
 def all_of(refused: Sequence[tuple[onnx.NodeProto, Unsupported]]) -> CannotMend:
-    """A line for each operator and reason, with its nodes, and each remedy once."""
+    """Makes one error, with a line for each operator and reason, and with each remedy once."""
     remedies: dict[str, dict[tuple[str, str], list[str]]] = {}
     for node, why in refused:
         names = remedies.setdefault(why.remedy, {}).setdefault((flow.kind_of(node), why.reason), [])

@@ -1,10 +1,10 @@
-"""From a translated Net to the model that is written, keeping track of where ONNX's values went."""
+"""Turns a translated Net into the written model, and tracks where each ONNX value goes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tmbench.converter.mending import AFTER_SHAPES, Mended, require_runnable, written
-from tmbench.converter.net import Change, Net, reading, to_subgraphs
+from tmbench.converter.net import Change, Net, to_subgraphs, with_tensors
 from tmbench.model.graph import Graph, Model, Tensor
 from tmbench.onnx_reader.fusing import Moved, fuse
 from tmbench.onnx_reader.int8_layers import make_int8
@@ -45,8 +45,5 @@ def rewritten(translated: Translated, output_names: Sequence[str], path: str) ->
 
 def _with_output_names(net: Net, names: Sequence[str]) -> tuple[Net, Moved]:
     named = {old: replace(old, name=name) for old, name in zip(net.outputs, names, strict=True)}
-    operators = tuple(
-        replace(reading(op, named), outputs=tuple(named.get(t, t) for t in op.outputs))
-        for op in net.operators
-    )
+    operators = tuple(with_tensors(op, named) for op in net.operators)
     return replace(net, operators=operators, outputs=tuple(named.values())), named

@@ -50,7 +50,7 @@ def run(
     feeds: Sequence[Mapping[str, Array]],
     without_data: Collection[str] = (),
 ) -> list[dict[str, Found]]:
-    """The model's outputs, by name, for each feed."""
+    """Returns, for each feed, the model's outputs by name."""
     content, names = model.SerializeToString(), [value.name for value in model.graph.output]
     request = {
         "model": content,

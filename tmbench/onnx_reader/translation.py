@@ -1,4 +1,4 @@
-"""From a probed ONNX model to a Net, one node after another."""
+"""Translates a probed ONNX model into a Net, one node after another."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -86,7 +86,7 @@ class _Translation:
         if name not in self.operands:
             stored = self.weights.get(name)
             if stored is None and self.found[name].type not in np.sctypeDict:
-                stored_type(self.found[name].type)
+                stored_type(self.found[name].type)  # raises Unsupported for a type that TFLM lacks
             values = self.found[name].values if stored is None else array_of(stored)
             self.operands[name] = Constant(values)
         return self.operands[name]
@@ -109,7 +109,7 @@ class _Translation:
         )
 
     def _carry_scales(self, proto: onnx.NodeProto) -> None:
-        """Weights keep the scales that they were stored with, also if they are then turned."""
+        """Keeps the scales that weights were stored with, also through a transpose or a reshape."""
         if len(proto.output) != 1 or (name := proto.output[0]) not in self.found:
             return
         source = self.operands.get(proto.input[0]) if proto.input else None
@@ -129,12 +129,12 @@ class _Translation:
             raise refusals.unknown(proto)
         for name in filter(None, (*proto.input, *proto.output)):
             if name in self.probed.computed:
-                stored_type(self.found[name].type)
+                stored_type(self.found[name].type)  # raises Unsupported for a type that TFLM lacks
         try:
             node = self._node(proto)
             if not any(map(math.prod, node.shapes)):
                 for position in range(1, len(node.inputs)):
-                    node.sizes(position)  # it may be empty only for this run's data
+                    node.require_fixed_shape(position)  # other data may not leave it empty
                 results: Sequence[Operand | None] = [None] * len(node.shapes)
             else:
                 made = translate(self.b, node)
@@ -152,7 +152,7 @@ class _Translation:
             self.operands[name] = result
 
     def _stand_in_for(self, proto: onnx.NodeProto) -> None:
-        """So that later nodes can still be tried, and all refusals be listed at once."""
+        """Makes up a refused node's outputs, so that later nodes can be tried and refused too."""
         for name in filter(None, proto.output):
             type, shape, _ = self.found[name]
             try:
@@ -179,7 +179,7 @@ class _Translation:
         return edge
 
     def _steps_of_input(self, name: str) -> tuple[float, int]:
-        """The scale and zero point with which the model first reads these levels."""
+        """Finds the scale and the zero point with which the model first reads an integer input."""
         names = {name}
         for proto in self.probed.nodes:
             if not proto.input or proto.input[0] not in names:
@@ -226,7 +226,7 @@ def _plain(attribute: Any) -> Any:
 
 
 def _before_windows(nodes: Sequence[onnx.NodeProto], found: Mapping[str, Found]) -> set[str]:
-    """The values that reach a convolution or a pool with their axes as they are."""
+    """Finds the values that reach a convolution or a pool with their axes unchanged."""
     names: set[str] = set()
     for node in reversed(nodes):
         if node.op_type in _WINDOWS:

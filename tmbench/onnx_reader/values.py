@@ -45,7 +45,7 @@ def stored_type(onnx_type: str) -> str:
 
 
 def unsigned_offset(onnx_type: str) -> int:
-    """How much lower than in ONNX a value of this type is stored."""
+    """Returns how much lower than in ONNX a value of this type is stored."""
     return _UNSIGNED_OFFSETS.get(onnx_type, 0)
 
 
@@ -73,7 +73,7 @@ class Value:
         return layout.stored_order(self.layout, self.tensor.shape)
 
     def with_axis_as_stored(self, axis: int) -> tuple["Value", Array]:
-        """The value with one axis shuffled into the order of memory, and each position's old one.
+        """Shuffles one axis into the order of memory, and also returns each position's old place.
 
         A layer can shuffle its weights to match, and then nothing has to move when it runs.
         """
@@ -113,7 +113,10 @@ class Constant:
         return Constant(np.asarray(move(self.values)), scales, zero_points)
 
     def tensor(self, name: str) -> Tensor:
-        """A float tensor's `quantization` says how it was stored, for `int8_layers.py`."""
+        """Makes the tensor.
+
+        A float one keeps the scales that it was stored with, for `int8_layers.py`.
+        """
         values = self.values
         if offset := unsigned_offset(values.dtype.name):
             values = values.astype(np.int32) - offset
@@ -122,7 +125,7 @@ class Constant:
         return replace(constant(values.astype(self.type), name), quantization=self._quantization())
 
     def _quantization(self) -> Quantization | None:
-        """None unless there is one scale, or one for each position along a single axis."""
+        """Returns None unless there is one scale, or one for each position along a single axis."""
         if self.scales is None or self.zero_points is None or not self.size:
             return None
         both = np.stack([self.scales, self.zero_points])

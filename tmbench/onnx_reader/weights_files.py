@@ -1,4 +1,4 @@
-"""Weights that an ONNX file keeps beside itself. A model may not reach outside its own folder."""
+"""Reads the weights that an ONNX file keeps beside itself, and none from outside its folder."""
 
 import os
 from pathlib import Path, PureWindowsPath

@@ -15,7 +15,7 @@ from tmbench.converter.net import (
 from tmbench.model.editing import LinkedOperator
 from tmbench.model.graph import Tensor
 
-MOST_PARTS = 10  # that TFLM's CONCATENATION takes
+MOST_PARTS = 10  # the most inputs that TFLM's CONCATENATION takes
 
 
 @EachOperator

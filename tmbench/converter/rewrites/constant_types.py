@@ -8,7 +8,8 @@ from tmbench.converter.net import Change, EachOperator, Replacement
 from tmbench.model.editing import LinkedOperator
 from tmbench.model.graph import Tensor
 
-# After the first input these take only positions and sizes, which PyTorch's route writes as int64.
+# These take only positions and sizes after their first input. Models from PyTorch have them as
+# int64.
 _INDEXED = (
     *("ARG_MAX", "ARG_MIN", "EXPAND_DIMS", "GATHER", "GATHER_ND", "MIRROR_PAD", "PAD", "SLICE"),
     *("SPLIT_V", "STRIDED_SLICE"),

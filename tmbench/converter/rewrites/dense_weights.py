@@ -26,7 +26,11 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
 
 
 def _dense(tensor: Tensor) -> Tensor:
-    """The stored values are the leaves of a tree with a level for each axis, then each block's."""
+    """Unpacks a sparse tensor.
+
+    Its stored values are the leaves of a tree, which has a level for each axis and then one for
+    each axis of a block.
+    """
     sparsity = tensor.sparsity
     assert sparsity and tensor.data is not None
     rank, order = len(tensor.shape), sparsity.order

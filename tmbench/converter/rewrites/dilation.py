@@ -39,7 +39,10 @@ def rewrite(net: Net) -> Rewritten:
 def _chain(
     last: LinkedOperator, writers: Mapping[Tensor, LinkedOperator]
 ) -> tuple[LinkedOperator, LinkedOperator] | None:
-    """The SPACE_TO_BATCH_ND and the convolution. In one dimension, views add and drop a height."""
+    """Finds the SPACE_TO_BATCH_ND and the convolution before `last`.
+
+    In a model with one spatial axis, reshapes around the convolution add and drop a height of 1.
+    """
 
     def source(op: LinkedOperator | None) -> LinkedOperator | None:
         found = writers.get(op.input(0)) if op else None

@@ -21,7 +21,7 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
 
 
 def _was_rounded_up(rest: Tensor, divisor: Tensor, new: Replacement) -> Tensor:
-    """That is where the rest and the divisor have opposite signs."""
+    """DIV has rounded up wherever the rest and the divisor have opposite signs."""
     if divisor.data is None or (divisor.values < 0).any():
         sign = new.combine("MAXIMUM", new.combine("MINIMUM", divisor, ints(1)), ints(-1))
         rest = new.combine("MUL", rest, sign)

@@ -53,9 +53,9 @@ def _by_slices(op: LinkedOperator, new: Replacement) -> Change:
 
 
 def _by_halves(op: LinkedOperator, new: Replacement) -> Change:
-    """A float holds an int32's nearest float, and another the few units that are left over."""
+    """Splits each int32 into its nearest float and the few units left over, and gathers both."""
     source, indices = op.input(0), op.input(1)
-    # Just below 2**31 the nearest float is no int32.
+    # A value just below 2**31 would round to a float that no int32 can hold.
     bounded = new.step("MINIMUM", [source, ints(2**31 - 128)], source)
     coarse = new.step("CAST", [bounded], source, type="float32")
     rest = new.step("SUB", [source, new.step("CAST", [coarse], source, type="int32")], source)

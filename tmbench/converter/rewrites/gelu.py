@@ -5,9 +5,10 @@ import math
 from tmbench.converter.net import Change, EachOperator, Replacement, floats
 from tmbench.model.editing import LinkedOperator
 
-# p(x) / x in powers of x * x, the highest first. The first is GELU's own tanh form, exactly.
+# The coefficients of p(x) / x in powers of x * x, the highest first. These two give exactly GELU's
+# own tanh form.
 _TANH_FORM = (0.044715 * math.sqrt(8 / math.pi), math.sqrt(8 / math.pi))
-# Fitted to the exact GELU, from which it differs by at most 4e-6. It rises everywhere.
+# These are fitted to the exact GELU, and differ from it by at most 4e-6. p rises everywhere.
 ERF_FORM = (2.2382224e-06, -6.1162973e-05, -0.0002497187, 0.072937576, 1.5956563)
 
 

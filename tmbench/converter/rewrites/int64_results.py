@@ -99,7 +99,7 @@ def _largest_result(op: LinkedOperator, read: list[float]) -> float:
     if op.name in ("ARG_MAX", "ARG_MIN"):
         return op.input(0).size // max(op.output.size, 1)
     if op.name == "CAST" and not read:
-        # One more, for the most negative value. Every int32 fits, so that one needs no margin.
+        # The most negative value is one larger in magnitude. Any int32 fits, so it needs no margin.
         source = op.input(0)
         return _largest_in(source) + (source.type in ("int8", "int16"))
     if op.name in ("ADD", "SUB"):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tmbench.converter.net import CannotMend, Change, Net, Rewritten, without_unused
+from tmbench.converter.net import CannotMend, Change, Net, Rewritten, with_tensors, without_unused
 from tmbench.model.editing import LinkedOperator
 from tmbench.model.graph import Tensor
 
@@ -17,36 +17,28 @@ def rewrite(net: Net) -> Rewritten:
         if tensor.type in _EDGE_TYPES:
             readers = [op for op in net.operators if tensor in op.inputs]
             op = _only_conversion(tensor, "input", readers)
-            inner[tensor] = _checked(tensor, "input", op.output)
+            inner[tensor] = _required_int8(tensor, "input", op.output)
             dropped.append(op)
             changes.append(
-                Change(f"Made the {tensor.type} input {tensor.name!r} {_said(op.output)}")
+                Change(f"Made the {tensor.type} input {tensor.name!r} {_described(op.output)}")
             )
     for tensor in dict.fromkeys(net.outputs):
         if tensor.type in _EDGE_TYPES:
             op = _only_conversion(
                 tensor, "output", [o for o in net.operators if tensor in o.outputs]
             )
-            inner[tensor] = _checked(tensor, "output", op.input(0))
+            inner[tensor] = _required_int8(tensor, "output", op.input(0))
             changes.append(
-                Change(f"Made the {tensor.type} output {tensor.name!r} {_said(op.input(0))}")
+                Change(f"Made the {tensor.type} output {tensor.name!r} {_described(op.input(0))}")
             )
 
-    # Programs find the edges by name.
+    # Programs find inputs and outputs by name, so the new ones take the old names.
     named = {new: replace(new, name=old.name) for old, new in inner.items()}
 
     def renamed(tensor: Tensor) -> Tensor:
         return named.get(tensor, tensor)
 
-    operators = tuple(
-        replace(
-            op,
-            inputs=tuple(t and renamed(t) for t in op.inputs),
-            outputs=tuple(map(renamed, op.outputs)),
-        )
-        for op in net.operators
-        if op not in dropped
-    )
+    operators = tuple(with_tensors(op, named) for op in net.operators if op not in dropped)
     inputs, outputs = (
         tuple(renamed(inner.get(t, t)) for t in ends) for ends in (net.inputs, net.outputs)
     )
@@ -68,7 +60,7 @@ def _only_conversion(tensor: Tensor, side: str, operators: list[LinkedOperator])
     return operators[0]
 
 
-def _checked(tensor: Tensor, side: str, inner: Tensor) -> Tensor:
+def _required_int8(tensor: Tensor, side: str, inner: Tensor) -> Tensor:
     if inner.type != "int8" or not inner.quantization:
         raise CannotMend(
             f"its {side} {tensor.name!r} cannot become int8, because the network is "
@@ -77,7 +69,7 @@ def _checked(tensor: Tensor, side: str, inner: Tensor) -> Tensor:
     return inner
 
 
-def _said(tensor: Tensor) -> str:
+def _described(tensor: Tensor) -> str:
     assert tensor.quantization
     scale, zero_point = tensor.quantization.scales[0], tensor.quantization.zero_points[0]
     return f"int8, with the scale {scale:.9g} and the zero point {zero_point}"

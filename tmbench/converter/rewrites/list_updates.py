@@ -31,7 +31,7 @@ def rewrite(net: Net) -> Rewritten:
 def _are_around_a_row(
     before: LinkedOperator, after: LinkedOperator, writers: Mapping[Tensor, LinkedOperator]
 ) -> bool:
-    """Whether they are rows[:i] and rows[i + 1:]."""
+    """Whether the two slices are rows[:i] and rows[i + 1:]."""
 
     def first_of(vector: Tensor) -> Tensor | None:
         joined = writers.get(vector)

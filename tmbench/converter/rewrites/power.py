@@ -6,7 +6,7 @@ from tmbench.converter.net import Change, EachOperator, Replacement, floats, int
 from tmbench.model.editing import LinkedOperator
 from tmbench.model.graph import Tensor
 
-_LARGEST_PRODUCT = 1024
+_LARGEST_MULTIPLIED_EXPONENT = 1024
 
 
 @EachOperator
@@ -41,7 +41,7 @@ def _one_value(tensor: Tensor) -> float | None:
 def _raised(x: Tensor, exponent: float, new: Replacement) -> Tensor:
     if abs(exponent) == 0.5:
         return new.step("SQRT" if exponent > 0 else "RSQRT", [x], x)
-    if not exponent.is_integer() or abs(exponent) > _LARGEST_PRODUCT:
+    if not exponent.is_integer() or abs(exponent) > _LARGEST_MULTIPLIED_EXPONENT:
         return new.step("EXP", [new.combine("MUL", new.step("LOG", [x], x), floats(exponent))], x)
     if exponent == 0:
         return new.step("FILL", [ints(x.shape), floats(1)], x)

@@ -6,8 +6,8 @@ from tmbench.model.editing import LinkedOperator
 
 @EachOperator
 def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
-    is_lacking = op.name == "SELECT_V2" and op.output.type in ("int32", "bool")
-    if op.name != "SELECT" and not is_lacking:
+    tflm_lacks_type = op.name == "SELECT_V2" and op.output.type in ("int32", "bool")
+    if op.name != "SELECT" and not tflm_lacks_type:
         return None
     condition, yes, no, output = op.input(0), op.input(1), op.input(2), op.output
     if op.name == "SELECT" and len(condition.shape) == 1 < len(output.shape):  # it picks rows

@@ -34,7 +34,7 @@ from tmbench.converter.resizing import (
 )
 from tmbench.converter.rewrites import tensor_lists
 from tmbench.model.editing import LinkedOperator
-from tmbench.model.graph import Tensor
+from tmbench.model.graph import OPEN_SHAPE, Tensor
 from tmbench.model.operators import output_shapes
 from tmbench.model.operators.shapes import NotStatic, Shape, ShapeError
 
@@ -56,27 +56,28 @@ def rewrite(net: Net, shapes: Sequence[Shape]) -> Rewritten:
             pass  # the stored shape is a placeholder that cannot work, so no constant is for it
     walk = _Walk(before, resize)
     result = walk.net(net, shapes)
-    if not resize.is_foreseen:
+    if not resize.is_left_open:
         require_no_stale_constants(before, walk.seen)
     return result, walk.changes
 
 
 def _shaped(tensor: Tensor, shape: Shape) -> Tensor:
-    open_shape = tensor.unsupported is not None and "shape" in tensor.unsupported
-    unsupported = None if open_shape else tensor.unsupported
+    unsupported = None if tensor.unsupported == OPEN_SHAPE else tensor.unsupported
     return within_limits(
         replace(tensor, shape=shape, shape_signature=None, unsupported=unsupported)
     )
 
 
 def _like(tensor: Tensor, value: Tensor) -> Tensor:
-    """`tensor`, fit to hold `value`. One that was a list also takes the type of the items."""
+    """Gives `tensor` the shape of `value`. A tensor that was a list also takes the items' type."""
     if tensor.type == "variant":
         tensor = replace(tensor, type=value.type, quantization=value.quantization)
     return _shaped(tensor, value.shape)
 
 
 class _Walk:
+    """Goes through a net in order, and gives each tensor its shape."""
+
     def __init__(self, before: Mapping[LinkedOperator, LinkedOperator], resize: Resize):
         self.changes: list[Change] = []
         self.seen: dict[LinkedOperator, LinkedOperator] = {}  # each operator, with its shapes
@@ -96,7 +97,10 @@ class _Walk:
     def _inline(
         self, net: Net, inputs: Sequence[Tensor], into: list[LinkedOperator], keep: set[Tensor]
     ) -> tuple[Tensor, ...]:
-        """Appends the net's operators, on new tensors. Those in `keep` do not become constants."""
+        """Appends the net's operators to `into`, on new tensors.
+
+        Tensors in `keep` are not folded.
+        """
         if len(inputs) != len(net.inputs):
             raise CannotMend("a subgraph gets another number of inputs than it takes")
         new = dict(zip(net.inputs, inputs, strict=True))
@@ -182,7 +186,7 @@ class _Walk:
             carried = self._inline(body, carried, into, set())
 
     def _first_values(self, loop: LinkedOperator, into: list[LinkedOperator]) -> tuple[Tensor, ...]:
-        """A blank list starts as zeros, in the shape that it has after one round of the loop."""
+        """Returns the loop's inputs. A blank list becomes zeros, in its shape after one round."""
         carried = tuple(loop.input(position) for position in range(len(loop.inputs)))
         if not any(map(tensor_lists.is_blank, carried)):
             return carried
@@ -200,7 +204,7 @@ class _Walk:
 
 
 def _shapes(stored: LinkedOperator, op: LinkedOperator) -> list[Shape]:
-    """Where no rule applies, the file's shapes hold as long as the inputs' have not changed."""
+    """Returns the outputs' shapes. Without a rule, the file's hold if no input has changed."""
     pairs = zip(stored.inputs, op.inputs, strict=False)
     unchanged = all(old.shape == new.shape for old, new in pairs if old and new)
     is_open = any(-1 in (tensor.shape_signature or ()) for tensor in stored.outputs)
@@ -216,6 +220,7 @@ def _shapes(stored: LinkedOperator, op: LinkedOperator) -> list[Shape]:
 
 
 def _settled(op: LinkedOperator) -> LinkedOperator:
+    """Removes what could contradict the shapes that were worked out."""
     if op.name == "RESHAPE":  # the options may hold a shape too, and it may be another
         return replace(op, inputs=(op.input(0), ints(op.output.shape)), options={})
     if op.name == "CONCATENATION" and op.output.size:  # TFLM has no empty tensors

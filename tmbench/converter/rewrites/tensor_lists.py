@@ -26,7 +26,7 @@ def is_blank(tensor: Tensor) -> bool:
 
 
 def output_of(op: LinkedOperator, new: Replacement) -> Tensor:
-    """Adds to `new` what computes it."""
+    """Returns the tensor that stands for the output, and adds to `new` what computes it."""
     kind, source = op.name.removeprefix("Flex").removeprefix("TensorList"), op.input(0)
     if kind == "Reserve":
         (length,) = values(op, 1)
@@ -53,7 +53,7 @@ def output_of(op: LinkedOperator, new: Replacement) -> Tensor:
 
 
 def zeros(like: Tensor, new: Replacement) -> Tensor:
-    """What TensorFlow gives for the items that were never stored. A constant would cost flash."""
+    """Makes the zeros that TensorFlow gives for items never stored. FILL saves their flash."""
     level = like.quantization.zero_points[0] if like.quantization else 0
     if like.type not in ("float32", "int8", "int32"):  # the types of TFLM's FILL
         return constant(np.full(like.shape, level, like.dtype), "", like.quantization)
@@ -81,7 +81,7 @@ def _reshaped(tensor: Tensor, shape: tuple[int, ...], new: Replacement) -> Tenso
 
 
 def _named(last: Tensor, name: str, new: Replacement) -> Tensor:
-    """It may be an output of the model, which programs find by name."""
+    """Gives the last output its old name, since programs find a model's outputs by name."""
     named = replace(last, name=name)
     new.ends_in(named)
     return named

@@ -1,4 +1,4 @@
-"""Turns a uint8 network, as TensorFlow 1 quantised them, into int8. Its edges stay uint8."""
+"""Turns a uint8 network, as TensorFlow 1 made them, into int8. Inputs and outputs stay uint8."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,21 +6,15 @@ from functools import cache
 import numpy as np
 
 from tmbench.converter.net import Change, Net, Rewritten, at, called_by
+from tmbench.converter.weighted_layers import WEIGHTED
 from tmbench.model.compression import is_decode
 from tmbench.model.editing import LinkedOperator, SubgraphBuilder, constant
 from tmbench.model.graph import Array, Quantization, Tensor
 from tmbench.model.samples.outputs import is_quantized
 
 _EDGES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE")  # TFLM takes uint8 in these
-# The positions of the activations and the bias, and the weights' axis of output channels.
-_WEIGHTED = {
-    "CONV_2D": (0, 2, 0),
-    "DEPTHWISE_CONV_2D": (0, 2, 3),
-    "FULLY_CONNECTED": (0, 2, 0),
-    "TRANSPOSE_CONV": (2, 3, 0),
-}
 _SCALES_TRIED = 64
-_FEW_WEIGHTS = 64  # in a channel: so few that the choice of its scale matters
+_FEW_WEIGHTS = 64  # a channel with no more weights than this gets a search for its scale
 
 _MOVED = Change("Turned a uint8 operator into int8", "rounding")
 _ROUNDED = Change(
@@ -37,7 +31,8 @@ def _computes_in_uint8(op: LinkedOperator) -> bool:
 
 
 def rewrite(net: Net) -> Rewritten:
-    # TensorFlow 1 wrote neither. DECODE's packed indices are uint8 with a scale, but no values.
+    # TensorFlow 1 wrote no calls and no DECODE. The packed indices that DECODE reads are uint8 with
+    # a scale, but they are not values, and must stay as they are.
     is_plain = not any(called_by(op) or is_decode(op.stored) for op in net.operators if op.stored)
     if not is_plain or not any(map(_computes_in_uint8, net.operators)):
         return net, []
@@ -53,7 +48,7 @@ def rewrite(net: Net) -> Rewritten:
                 outputs=tuple(map(signed, op.outputs)),
             )
             changes += [_MOVED] * _computes_in_uint8(op)
-            if op.name in _WEIGHTED and _is_uint8(op.input(1)) and op.input(1).data is not None:
+            if op.name in WEIGHTED and _is_uint8(op.input(1)) and op.input(1).data is not None:
                 new, is_exact = _with_symmetric_weights(new, op.input(1))
                 changes += [] if is_exact else [_ROUNDED]
             elif op.name == "CONCATENATION":
@@ -82,7 +77,7 @@ def _signed(tensor: Tensor) -> Tensor:
 
 
 def _on_scale(tensor: Tensor, like: Tensor, builder: SubgraphBuilder) -> Tensor:
-    """A uint8 CONCATENATION rescales its inputs, and an int8 one does not."""
+    """Rescales an input of CONCATENATION. The uint8 kernel does that, but the int8 one does not."""
     if tensor.quantization == like.quantization or not is_quantized(tensor):
         return tensor
     rescaled = Tensor(f"{tensor.name}/rescaled", "int8", tensor.shape, like.quantization)
@@ -90,8 +85,10 @@ def _on_scale(tensor: Tensor, like: Tensor, builder: SubgraphBuilder) -> Tensor:
 
 
 def _with_symmetric_weights(op: LinkedOperator, weights: Tensor) -> tuple[LinkedOperator, bool]:
-    """int8 weights have no zero point, so a channel that reaches far from it needs wider steps."""
-    source_at, bias_at, axis = _WEIGHTED[op.name]
+    """Makes the weights int8, and says whether that was exact. int8 weights have no zero point, so
+    a channel that reaches far from the old one needs wider steps.
+    """
+    source_at, bias_at, axis = WEIGHTED[op.name]
     old, source = weights.quantization, op.input(source_at).quantization
     assert old and source
     by_channel = np.moveaxis(weights.values.astype(np.float64) - old.zero_points[0], axis, 0)
@@ -114,7 +111,7 @@ def _with_symmetric_weights(op: LinkedOperator, weights: Tensor) -> tuple[Linked
 
 
 def _best_widening(rows: Array) -> Array:
-    """For each channel, its new step as a multiple of the old."""
+    """Returns each channel's new step, as a multiple of the old one."""
     least = np.maximum(np.abs(rows).max(axis=1) / 127, 1)
     if rows.shape[1] > _FEW_WEIGHTS:
         return np.asarray(least)
@@ -125,7 +122,7 @@ def _best_widening(rows: Array) -> Array:
 
 
 def _rounded_without_drift(rows: Array) -> Array:
-    """Rounds so that a channel's errors cancel. Inputs of one sign would add them up."""
+    """Rounds so that a channel's errors cancel, since inputs of one sign would add them up."""
     floors = np.floor(rows)
     rests = rows - floors
     ranks = np.argsort(np.argsort(-rests, axis=1), axis=1)

@@ -14,12 +14,14 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
     source, output = op.input(0), op.output
     if source.type == "uint8":
         # CAST ignores a scale, so the bytes are read with a scale of 1.
-        levels = new.step("RESHAPE", [source, ints(source.shape)], _in_units(source, "uint8", 0))
+        levels = new.step(
+            "RESHAPE", [source, ints(source.shape)], _with_scale_one(source, "uint8", 0)
+        )
         source = new.step("DEQUANTIZE", [levels], levels, type="float32")
     if output.type == "uint8":
         shifted = new.combine("SUB", new.cast(source, "int32"), ints(128))
-        signed = new.step("CAST", [shifted], _in_units(output, "int8", -128))
-        new.reshape(new.step("QUANTIZE", [signed], _in_units(output, "uint8", 0)), output)
+        signed = new.step("CAST", [shifted], _with_scale_one(output, "int8", -128))
+        new.reshape(new.step("QUANTIZE", [signed], _with_scale_one(output, "uint8", 0)), output)
         return Change("Replaced a CAST to uint8 by one to int8 and QUANTIZE")
     if output.type == "int8":  # above 127 an integer wraps around, and a float is undefined
         source = new.cast(source, "int32")
@@ -28,5 +30,5 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
     return Change("Replaced a CAST from uint8 by DEQUANTIZE")
 
 
-def _in_units(tensor: Tensor, type: str, zero_point: int) -> Tensor:
+def _with_scale_one(tensor: Tensor, type: str, zero_point: int) -> Tensor:
     return replace(tensor, type=type, quantization=Quantization((1.0,), (zero_point,)))

@@ -1,17 +1,16 @@
-"""How each operator maps columns to columns, where a column is a tensor's values at one time."""
+"""Says how each operator maps columns to columns. A column is a tensor's values at one time."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from tmbench.converter.net import ints
 from tmbench.model.editing import LinkedOperator, constant
 from tmbench.model.graph import Tensor
 from tmbench.model.operators import Trait, facts_of
 from tmbench.model.operators.shapes import strided_index
 
-# From the operator, its inputs with fewer columns, and its outputs with fewer columns.
+# Makes the operator anew, for inputs and outputs that have fewer columns.
 Shortener = Callable[[list[Tensor | None], list[Tensor]], LinkedOperator]
 
 
@@ -39,11 +38,11 @@ class ColumnMap:
     offset: int = 0
     stride: int = 1
     width: int = 1
-    dropped_axes: bool = False  # its output has other axes, so it cannot be a stream itself
+    dropped_axes: bool = False  # the output has fewer axes, so it cannot be a stream itself
 
 
 def column_map(operator: LinkedOperator, streams: Mapping[Tensor, Stream]) -> ColumnMap | str:
-    """Or, as a clause, why the operator needs the whole window."""
+    """Returns the operator's map, or else a clause that says why it needs the whole window."""
     moving = [streams.get(t) for t in operator.inputs if t and t.data is None]
     stream = moving[0]
     if stream is None or any(s is None or s.period != stream.period for s in moving):
@@ -71,10 +70,6 @@ def _rule_for(name: str) -> "_Rule | None":
 
 def _unchanged(operator: LinkedOperator) -> Shortener:
     return lambda inputs, outputs: replace(operator, inputs=tuple(inputs), outputs=tuple(outputs))
-
-
-def _numbers(values: Sequence[int]) -> Tensor:
-    return constant(np.array(values, np.int32))
 
 
 def _elementwise(operator: LinkedOperator, stream: Stream) -> ColumnMap | str:
@@ -108,7 +103,7 @@ def _reshape(operator: LinkedOperator, stream: Stream) -> ColumnMap | str:
             return ColumnMap(
                 axis,
                 lambda inputs, outputs: LinkedOperator(
-                    "RESHAPE", (inputs[0], _numbers(outputs[0].shape)), tuple(outputs)
+                    "RESHAPE", (inputs[0], ints(outputs[0].shape)), tuple(outputs)
                 ),
             )
     return "flattens the window"
@@ -163,7 +158,7 @@ def _pad(operator: LinkedOperator, stream: Stream) -> ColumnMap | str:
 
     def shorten(inputs: list[Tensor | None], outputs: list[Tensor]) -> LinkedOperator:
         if not amounts.any():
-            return LinkedOperator("RESHAPE", (inputs[0], _numbers(outputs[0].shape)), (outputs[0],))
+            return LinkedOperator("RESHAPE", (inputs[0], ints(outputs[0].shape)), (outputs[0],))
         return _unchanged(operator)([inputs[0], constant(amounts), *inputs[2:]], outputs)
 
     return ColumnMap(stream.axis, shorten, offset=-before)
@@ -176,15 +171,15 @@ def _slice(operator: LinkedOperator, stream: Stream) -> ColumnMap | str:
 
     def shorten(inputs: list[Tensor | None], outputs: list[Tensor]) -> LinkedOperator:
         starts = [0 if axis == stream.axis else kept.start for axis, kept in enumerate(ranges)]
-        sizes = _numbers(outputs[0].shape)
-        return LinkedOperator("SLICE", (inputs[0], _numbers(starts), sizes), (outputs[0],))
+        sizes = ints(outputs[0].shape)
+        return LinkedOperator("SLICE", (inputs[0], ints(starts), sizes), (outputs[0],))
 
     dropped = len(operator.output.shape) < len(ranges)
     return ColumnMap(stream.axis, shorten, ranges[stream.axis].start, dropped_axes=dropped)
 
 
 def slice_ranges(operator: LinkedOperator) -> list[range] | None:
-    """What a SLICE or a STRIDED_SLICE keeps of each axis."""
+    """Returns the range that a slice keeps of each axis, or None if it adds or skips axes."""
     shape = operator.input(0).shape
     if operator.name == "SLICE":
         starts = operator.input(1).values.ravel().tolist()

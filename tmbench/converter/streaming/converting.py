@@ -18,7 +18,7 @@ from tmbench.model.writer import write_model
 from tmbench.options.converting import ConvertOptions
 from tmbench.results.streaming import Streaming
 
-_WINDOWS = 32  # that the check compares
+_WINDOWS = 32  # how many windows the check compares
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def stream_and_check(model: Model, options: ConvertOptions) -> Streamed:
 def _slid_over_noise(
     original: Model, result: Model, axis: int, seed: int
 ) -> tuple[Sequence[Sample], Sequence[Sample]]:
-    """Consecutive windows of one signal, and its steps from the start of the first."""
+    """Cuts one random signal into windows for the original, and into steps for the result."""
     (whole,), (part,) = original.graph.inputs, result.graph.inputs
     size, step = whole.shape[axis], part.shape[axis]
     to_fill = -(-size // step)

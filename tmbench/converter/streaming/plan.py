@@ -1,4 +1,4 @@
-"""Which tensors of a model can be computed a few columns at a time, and how many each must keep."""
+"""Decides which tensors are computed a few columns at a time, and how many each must keep."""
 
 import math
 from collections import Counter
@@ -18,8 +18,8 @@ from tmbench.model.graph import Graph, Tensor
 from tmbench.model.operators import Trait, facts_of
 from tmbench.model.state import has_state
 
-# A stride that would leave fewer steps than this in a window is not streamed through, since the
-# user would then get an answer only that seldom.
+# Streaming stops at a stride that would leave fewer steps than this in a window, since the model
+# would then answer too seldom.
 _FEWEST_STEPS = 4
 
 
@@ -31,22 +31,25 @@ class CannotStream(InputError):
 class Streams:
     operators: Sequence[LinkedOperator]
     source: Tensor
-    of: Mapping[Tensor, Stream]
+    of: Mapping[Tensor, Stream]  # the tensors that slide with the window
     maps: Mapping[LinkedOperator, ColumnMap]
-    reasons: Mapping[LinkedOperator, str]  # of those that read a stream, and need all of it
+    reasons: Mapping[LinkedOperator, str]  # why each of these operators needs the whole window
 
     def is_kept_whole(self, tensor: Tensor) -> bool:
-        """Whether the columns of earlier steps are exactly this window's."""
+        """Whether the columns kept from earlier steps are exactly those of this window."""
         return tensor in self.of and not self.of[tensor].padded
 
     def last_columns_read(self, operator: LinkedOperator, outputs: int, length: int) -> int:
-        """How many of its input's last columns give the last `outputs` of its `length` columns."""
+        """Counts the input's last columns that the last `outputs` of `length` outputs read."""
         found = self.maps[operator]
         source = next(self.of[t] for t in operator.inputs if t and t in self.of)
         return source.length - (found.offset + (length - outputs) * found.stride)
 
     def cuts_from_history(self, operator: LinkedOperator) -> int:
-        """For a slice that needs only columns that no padding reaches, how many. Otherwise 0."""
+        """Counts the last columns that a slice needs.
+
+        Returns 0 for other operators, and for a slice that takes columns which padding reaches.
+        """
         if operator.name not in SLICES or operator not in self.maps:
             return 0
         source, first = self.of[operator.input(0)], self.maps[operator].offset
@@ -87,7 +90,7 @@ def plan_for(graph: Graph, axis: int | None = None) -> Plan:
 def _forms(
     streams: Streams, outputs: Sequence[Tensor]
 ) -> tuple[frozenset[LinkedOperator], frozenset[LinkedOperator]]:
-    """From the outputs backwards: the operators that run by columns, and those that run whole."""
+    """Goes back from the outputs, to find which operators run by columns and which run whole."""
     new_columns: set[Tensor | None] = set()
     recomputed: set[Tensor] = set()
     by_columns, whole = set(), set()
@@ -112,7 +115,10 @@ def _forms(
 
 
 def _streams_along_time(graph: Graph, axis: int | None) -> Streams:
-    """Without `axis`, time is the input's first axis along which a convolution or a pool slides."""
+    """Finds the streams.
+
+    By default, time is the first axis that a convolution or pool slides on.
+    """
     if len(graph.inputs) != 1:
         raise CannotStream(f"it has {len(graph.inputs)} inputs, and only one window can slide")
     if len(graph.subgraphs) > 1 or has_state(graph):
@@ -155,7 +161,7 @@ def _streams(operators: Sequence[LinkedOperator], source: Tensor, axis: int) -> 
 
 
 def _frames(operators: Sequence[LinkedOperator], source: Tensor, axis: int) -> int:
-    """A flat input has as many frames as the RESHAPE that unfolds it has rows."""
+    """Counts the input's frames. For a flat input, they are the rows that a RESHAPE makes of it."""
     flat = source
     for operator in operators if source.shape[axis] == source.size else ():
         if flat in operator.inputs and operator.name == "RESHAPE":

@@ -36,7 +36,7 @@ def streamed(graph: Graph, plan: Plan) -> Graph:
 
 
 class _Writer:
-    """Its tables are keyed by the original's tensors."""
+    """Collects the new operators. The keys of its tables are the original's tensors."""
 
     def __init__(self, plan: Plan):
         self.plan, self.streams = plan, plan.streams

@@ -10,7 +10,10 @@ from tmbench.onnx_reader.node import Translate
 
 @cache
 def table() -> Mapping[str, Translate]:
-    """By name. One outside ONNX's own domain has its domain and a dot before it."""
+    """Maps each operator's name to its translation.
+
+    Other domains' names are as in `domain.Name`.
+    """
     modules = pkgutil.iter_modules(__path__, f"{__name__}.")
     families = (importlib.import_module(module.name) for module in modules)
     return {name: op for family in families for name, op in family.OPS.items()}

@@ -18,7 +18,7 @@ def _unary(name: str) -> Translate:
 
 
 def _binary(name: str) -> Translate:
-    """Also for the operators that take any number of inputs."""
+    """Also serves the operators that take any number of inputs, such as Sum."""
     return lambda b, node: reduce(lambda x, y: b.combine(name, x, y), node.given)
 
 
@@ -47,7 +47,7 @@ def hard_sigmoid(b: Builder, x: Operand, alpha: float, beta: float) -> Operand:
 
 
 def softplus(b: Builder, x: Operand) -> Operand:
-    """In a form that cannot overflow."""
+    """Computes relu(x) + log(1 + exp(-|x|)), a form that cannot overflow."""
     small = b.unary("EXP", b.unary("NEG", b.unary("ABS", x)))
     return b.add(b.unary("RELU", x), b.unary("LOG", b.add(small, 1)))
 
@@ -105,15 +105,10 @@ def _hyperbolic(name: str) -> Translate:
     return translate
 
 
-def power(b: Builder, x: Operand, exponent: Term) -> Operand:
-    """The converter's rewrite replaces POW, which TFLM lacks."""
-    return b.combine("POW", x, exponent)
-
-
 def _pow(b: Builder, node: Node) -> Operand:
     base, exponent = (b.as_type(x, "float32") for x in node.given)
     if _one_number(exponent) is not None or (_one_number(base) or 0) > 0:
-        result = power(b, base, exponent)
+        result = b.power(base, exponent)
     else:
         raise Unsupported(
             "neither its exponent nor its base is one constant",

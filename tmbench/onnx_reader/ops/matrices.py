@@ -14,21 +14,21 @@ from tmbench.onnx_reader.node import Node, Translate
 from tmbench.onnx_reader.values import Constant, Operand, Unsupported, Value, floats
 
 
-def _turned(b: Builder, x: Operand) -> Operand:
+def _transposed(b: Builder, x: Operand) -> Operand:
     rank = len(x.shape)
     return b.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
 
 
 def matmul(b: Builder, left: Operand, right: Operand) -> Operand:
-    """Both have at least two axes."""
+    """Multiplies two operands that each have at least two axes."""
     if left.type != "float32":
         raise Unsupported("it multiplies matrices of integers", "Cast them to float32 first.")
     rank = max(len(left.shape), len(right.shape))
     left, right = b.with_rank(left, rank), b.with_rank(right, rank)
     if isinstance(right, Constant) and math.prod(right.shape[:-2]) == 1:
-        return b.dense(left, _turned(b, b.reshape(right, right.shape[-2:])))
+        return b.dense(left, _transposed(b, b.reshape(right, right.shape[-2:])))
     if isinstance(left, Constant) and math.prod(left.shape[:-2]) == 1:
-        return _turned(b, b.dense(_turned(b, right), b.reshape(left, left.shape[-2:])))
+        return _transposed(b, b.dense(_transposed(b, right), b.reshape(left, left.shape[-2:])))
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     outer = [[axis] for axis in range(rank - 2)]
     if rank > 4:  # more than TFLM takes
@@ -36,7 +36,7 @@ def matmul(b: Builder, left: Operand, right: Operand) -> Operand:
         outer = [list(range(rank - 2))]
     upright, turned = [*outer, [rank - 2], [rank - 1]], [*outer, [rank - 1], [rank - 2]]
 
-    def as_it_lies(x: Operand, rather_turned: bool) -> tuple[Tensor, bool]:
+    def stored_with_least_moving(x: Operand, rather_turned: bool) -> tuple[Tensor, bool]:
         def lies_in(frame: Sequence[Sequence[int]]) -> bool:
             order = (axis for axes in frame for axis in axes)
             return isinstance(x, Value) and len(layout.runs_of(x.layout[a] for a in order)) < 2
@@ -44,8 +44,11 @@ def matmul(b: Builder, left: Operand, right: Operand) -> Operand:
         is_turned = rather_turned if lies_in(turned) == lies_in(upright) else lies_in(turned)
         return b.stored(x, turned if is_turned else upright), is_turned
 
-    # The kernels want the summed axis last in both, and turn whatever does not lie that way.
-    (x, adj_x), (y, adj_y) = as_it_lies(left, False), as_it_lies(right, True)
+    # The kernels want the summed axis last in both operands, and transpose one that has it first.
+    (x, adj_x), (y, adj_y) = (
+        stored_with_least_moving(left, False),
+        stored_with_least_moving(right, True),
+    )
     result = b.emit("BATCH_MATMUL", [x, y], adj_x=adj_x, adj_y=adj_y)
     return value_in(result, upright, (*batch, left.shape[-2], right.shape[-1]))
 
@@ -58,8 +61,8 @@ def _matmul(b: Builder, node: Node) -> Operand:
 
 
 def _gemm(b: Builder, node: Node) -> Operand:
-    left = _turned(b, node.x) if node.get("transA") else node.x
-    right = _turned(b, node.input(1)) if node.get("transB") else node.input(1)
+    left = _transposed(b, node.x) if node.get("transA") else node.x
+    right = _transposed(b, node.input(1)) if node.get("transB") else node.input(1)
     product = matmul(b, left, b.scaled(right, node.get("alpha", 1.0)))
     if (bias := node.optional(2)) is None or not node.get("beta", 1.0):
         return product
@@ -67,7 +70,10 @@ def _gemm(b: Builder, node: Node) -> Operand:
 
 
 def _subscripts(equation: str, operands: Sequence[Operand]) -> tuple[list[str], str]:
-    """Each operand's letters and the result's, with digits for the axes of an ellipsis."""
+    """Returns the letters of each operand and of the result.
+
+    Digits stand for an ellipsis's axes.
+    """
     given, arrow, result = equation.replace(" ", "").partition("->")
     terms = given.split(",")
     counts = [
@@ -88,7 +94,7 @@ def _einsum(b: Builder, node: Node) -> Operand:
     terms, result = _subscripts(node.get("equation"), node.given)
 
     def grouped(x: Operand, letters: str, groups: Sequence[str]) -> Operand:
-        """With one axis for each group of letters. Any other letter is summed over."""
+        """Gives `x` one axis for each group of letters, and sums over every other letter."""
         kept = "".join(groups)
         summed = [at for at, letter in enumerate(letters) if letter not in kept]
         x = b.transpose(b.reduce("SUM", x, summed), [*map(letters.index, kept), *summed])
@@ -111,7 +117,7 @@ def _einsum(b: Builder, node: Node) -> Operand:
 
 
 def _by_heads(b: Builder, x: Operand, heads: int) -> Operand:
-    """As [batch, heads, positions, depth]."""
+    """Returns `x` as [batch, heads, positions, depth]."""
     if len(x.shape) == 4:
         return x
     return b.transpose(b.reshape(x, (*x.shape[:2], heads, x.shape[2] // heads)), (0, 2, 1, 3))
@@ -144,7 +150,7 @@ def _attention(b: Builder, node: Node) -> Sequence[Operand]:
     (batch, heads, count, depth), (_, shared, length, _) = query.shape, keys.shape
     # Heads that share their keys are rows of one product.
     rows = batch, shared, heads // shared * count
-    scores = matmul(b, b.reshape(query, (*rows, depth)), _turned(b, keys))
+    scores = matmul(b, b.reshape(query, (*rows, depth)), _transposed(b, keys))
     scores = b.reshape(b.scaled(scores, node.get("scale", depth**-0.5)), (*query.shape[:3], length))
     if cap := node.get("softcap"):
         scores = b.mul(b.unary("TANH", b.mul(scores, 1 / cap)), cap)

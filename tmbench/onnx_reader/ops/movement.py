@@ -15,7 +15,7 @@ from tmbench.onnx_reader.values import Constant, Operand, Unsupported, integers
 
 
 def _reshape(b: Builder, node: Node) -> Operand:
-    node.sizes(1)
+    node.require_fixed_shape(1)
     return b.reshape(node.x, node.shape)
 
 
@@ -24,7 +24,7 @@ def _transpose(b: Builder, node: Node) -> Operand:
 
 
 def _expand(b: Builder, node: Node) -> Operand:
-    node.sizes(1)
+    node.require_fixed_shape(1)
     return b.broadcast(node.x, node.shape)
 
 
@@ -36,7 +36,7 @@ def _tile(b: Builder, node: Node) -> Operand:
 
 
 def _split(b: Builder, node: Node) -> Sequence[Operand | None]:
-    node.sizes(1)
+    node.require_fixed_shape(1)
     axis = node.axis(0)
     lengths = [shape[axis] for shape in node.shapes]
     if len(set(lengths)) == 1 and all(node.is_read):
@@ -62,7 +62,7 @@ def _slice(b: Builder, node: Node) -> Operand:
 
 
 def _from_the_start(b: Builder, indices: Operand, lengths: Sequence[int] | int) -> Operand:
-    """ONNX counts a negative index from the end, and TFLM refuses one."""
+    """Makes negative indices positive. ONNX counts them from the end, and TFLM refuses them."""
     if isinstance(indices, Constant):
         return integers(indices.values + (indices.values < 0) * np.array(lengths))
     is_negative = b.as_type(b.combine("LESS", indices, 0), "int32")
@@ -76,7 +76,7 @@ def _gather(b: Builder, node: Node) -> Operand:
 
 
 def _rows_of(b: Builder, x: Operand, axes: int, rows: Operand, shape: Sequence[int]) -> Operand:
-    """Gathers from `x`, whose first axes count as one."""
+    """Gathers rows from `x`, with its first `axes` axes merged into one."""
     matrix = b.reshape(x, [math.prod(x.shape[:axes]), math.prod(x.shape[axes:])])
     return b.reshape(b.gather(matrix, 0, b.reshape(rows, [rows.size])), shape)
 
@@ -103,7 +103,7 @@ def _gather_nd(b: Builder, node: Node) -> Operand:
 
 
 def _element_places(b: Builder, node: Node) -> Operand:
-    """The flat positions that the indices of a GatherElements or a ScatterElements name."""
+    """Turns the indices of a GatherElements or a ScatterElements into flat positions."""
     axis, shape = node.axis(0), node.x.shape
     indices, strides = _from_the_start(b, node.input(1), shape[axis]), _strides(shape)
     grid = np.indices(indices.shape, sparse=True)
@@ -131,7 +131,7 @@ def _scatter_elements(b: Builder, node: Node) -> Operand:
 
 
 def _scattered(b: Builder, node: Node, places: Array) -> Operand:
-    """The first input, with the elements of the third at these flat positions."""
+    """Returns the first input, with the elements of the third at these flat positions."""
     if (reduction := node.get("reduction", "none")) != "none":
         raise Unsupported(f"it has the reduction {reduction!r}")
     x, updates = node.x, node.input(2)
@@ -197,7 +197,7 @@ def _triangle(b: Builder, node: Node) -> Operand:
 
 
 def _one_hot(b: Builder, node: Node) -> Operand:
-    node.sizes(1)
+    node.require_fixed_shape(1)
     axis, (off, on) = node.axis(-1, len(node.shape)), node.constant(2, "values").values
     depth, shape = node.shape[axis], node.x.shape
     indices = _from_the_start(b, b.as_type(node.x, "int32"), depth)

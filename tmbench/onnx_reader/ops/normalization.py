@@ -8,7 +8,6 @@ import numpy as np
 
 from tmbench.onnx_reader.builder import Builder
 from tmbench.onnx_reader.node import Node, Translate
-from tmbench.onnx_reader.ops.elementwise import power
 from tmbench.onnx_reader.ops.reductions import norm, position_of
 from tmbench.onnx_reader.values import Constant, Operand, Unsupported, floats, integers
 
@@ -44,7 +43,7 @@ def _inverse_rms(b: Builder, x: Operand, axes: Sequence[int], node: Node) -> Ope
 
 
 def _standardized(b: Builder, x: Operand, axes: Sequence[int], node: Node) -> list[Operand]:
-    """The result, the mean and the inverse of the standard deviation."""
+    """Returns the standardised value, the mean, and the inverse of the standard deviation."""
     mean = b.reduce("MEAN", x, axes)
     centred = b.sub(x, mean)
     inverse = _inverse_rms(b, centred, axes, node)
@@ -62,7 +61,7 @@ def _rms_norm(b: Builder, node: Node) -> Operand:
 
 
 def _group_norm(b: Builder, node: Node) -> Operand:
-    """Instance normalisation has a group for each channel."""
+    """Also translates InstanceNormalization, which has a group for each channel."""
     batch, channels, *pixels = node.shape
     groups = node.get("num_groups", channels)
     x = b.reshape(node.x, (batch, groups, channels // groups, *pixels))
@@ -92,7 +91,7 @@ def _local_response_norm(b: Builder, node: Node) -> Operand:
     squares = b.pad(b.mul(x, x), {1: ((size - 1) // 2, size // 2)})
     total = reduce(b.add, (b.take(squares, {1: range(n, n + channels)}) for n in range(size)))
     base = b.add(b.mul(total, node.get("alpha", 1e-4) / size), node.get("bias", 1.0))
-    return b.mul(x, power(b, base, -node.get("beta", 0.75)))
+    return b.mul(x, b.power(base, -node.get("beta", 0.75)))
 
 
 def _hardmax(b: Builder, x: Operand, axis: int) -> Operand:

@@ -1,6 +1,7 @@
-"""QuantizeLinear and DequantizeLinear, and the QOperator forms as float operators between them.
+"""Translates QuantizeLinear, DequantizeLinear and the QOperator forms, such as QLinearConv.
 
-`int8_layers.py` then makes int8 layers of both forms alike.
+A QOperator becomes a float operator between DEQUANTIZE and QUANTIZE, as in the QDQ form.
+`int8_layers.py` then makes int8 layers of both.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from tmbench.onnx_reader.values import (
 
 
 def steps_of(onnx_type: str, scale: float, zero_point: int) -> Quantization:
-    """For levels of that type, as they are stored."""
+    """Returns the quantisation of the stored tensor, in which unsigned values are made signed."""
     if not 0 < scale < np.inf:
         raise Unsupported(
             f"it has the scale {scale}",
@@ -44,7 +45,7 @@ def dequantized(b: Builder, x: Value, onnx_type: str, scale: float, zero_point: 
 
 
 def _parameters(node: Node, position: int) -> tuple[Array, Array]:
-    """The scale at that position, and the zero point that follows it."""
+    """Reads the scale at that position of the inputs, and the zero point that follows it."""
     scales = node.constant(position, "scales").values.astype(np.float32)
     if node.optional(position + 1) is None:
         return scales, np.zeros(scales.shape, int)
@@ -62,7 +63,7 @@ def _single(node: Node, position: int) -> tuple[float, int]:
 
 
 def with_steps(values: Array, node: Node, position: int, axis: int) -> Constant:
-    """Real values, with the scales and zero points at that position of the node."""
+    """Attaches to real values the scales and zero points at that position of the node's inputs."""
 
     def spread(numbers: Array) -> Array:
         if block := node.get("block_size"):
@@ -75,7 +76,7 @@ def with_steps(values: Array, node: Node, position: int, axis: int) -> Constant:
 
 
 def _real(b: Builder, node: Node, position: int, axis: int = 0) -> Operand:
-    """The input at that position, by the scale and the zero point that follow it."""
+    """Dequantises the input at that position, with the scale and the zero point that follow it."""
     x = node.input(position)
     if isinstance(x, Value):
         return dequantized(b, x, node.input_types[position], *_single(node, position + 1))
@@ -99,7 +100,7 @@ def _in_float(b: Builder, node: Node, op: str, inputs: Sequence[Operand | None])
 
 
 def _bias(node: Node, position: int) -> Operand | None:
-    """Its scale is the input's times the weights'."""
+    """Dequantises the bias, whose scale is the input's times the weights'."""
     if node.optional(position) is None:
         return None
     scales = _single(node, 1)[0] * _parameters(node, 4)[0].astype(float)
@@ -120,7 +121,10 @@ def _gemm(b: Builder, node: Node) -> Operand:
 
 
 def _of_inputs(op: str, count: int, first: int = 0) -> Translate:
-    """Each input is followed by its scale and zero point, and those of the output come last."""
+    """Translates a QOperator.
+
+    A scale and a zero point follow each input, and the output's are last.
+    """
 
     def translate(b: Builder, node: Node) -> Operand:
         end = first + 3 * count

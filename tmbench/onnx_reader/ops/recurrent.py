@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN, with every step written out.
 
 TFLM's own LSTM keeps its state from one inference to the next, and cannot take or give it, so it
-would compute something else than ONNX's. A loop could not be quantised.
+would not compute what ONNX's does. A loop could not be quantised.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -50,14 +50,14 @@ class _Direction:
         return self.node.constant(position, "weights").moved(lambda all: all[self.number, rows])
 
     def bias(self, gates: range, half: int) -> Array:
-        """Half 0 goes with the input, and half 1 with the hidden state."""
+        """ONNX stores two biases. Half 0 goes with the input, and half 1 with the hidden state."""
         if self.node.optional(3) is None:
             return np.zeros(len(gates) * self.units)
         halves = self.node.constant(3, "weights").values[self.number].reshape(2, -1, self.units)
         return np.asarray(halves[half, gates.start : gates.stop].ravel())
 
     def from_input(self, x: Operand, gates: range, both_biases: bool = True) -> list[Operand]:
-        """For each step. One product serves them all."""
+        """Returns the input's share of the gates for each step. One product computes them all."""
         bias = self.bias(gates, 0) + self.bias(gates, 1) * both_biases
         sums = self.b.dense(x, self._rows(1, gates), floats(bias))
         return [self.b.reshape(s, s.shape[1:]) for s in self.b.split(sums, 0, x.shape[0])]
@@ -178,7 +178,7 @@ def _recurrent(cell: Callable[[_Direction, Operand], Step], defaults: Sequence[s
 
 
 def _sequence(b: Builder, node: Node, directions: Sequence[Sequence[Operand]]) -> Operand | None:
-    """It is stored as [steps, batch, directions, units], which is how the next layer reads it."""
+    """Joins the hidden states as [steps, batch, directions, units], for the next layer."""
     if not node.is_read[0]:
         return None
     steps, (batch, units) = len(directions[0]), directions[0][0].shape

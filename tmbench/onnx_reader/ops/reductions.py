@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 from tmbench.converter.net import ints
 from tmbench.onnx_reader.builder import Builder
 from tmbench.onnx_reader.emitter import place_of, value_in
 from tmbench.onnx_reader.node import Node, Translate
-from tmbench.onnx_reader.ops.elementwise import power
 from tmbench.onnx_reader.values import Operand
 
 Reduction = Callable[[Builder, Operand, Sequence[int]], Operand]
@@ -31,7 +31,7 @@ def norm(b: Builder, x: Operand, axes: Sequence[int], p: int) -> Operand:
         return b.unary("SQRT", _sum_of_squares(b, x, axes))
     if p == 1:
         return b.reduce("SUM", b.unary("ABS", x), axes)
-    return power(b, b.reduce("SUM", power(b, b.unary("ABS", x), p), axes), 1 / p)
+    return b.power(b.reduce("SUM", b.power(b.unary("ABS", x), p), axes), 1 / p)
 
 
 def _log_sum_exp(b: Builder, x: Operand, axes: Sequence[int]) -> Operand:
@@ -60,7 +60,10 @@ def _over_pixels(reduction: Reduction) -> Translate:
 
 
 def position_of(b: Builder, name: str, x: Operand, axis: int) -> Operand:
-    """Of the first largest or least value. The axis stays, with a length of 1."""
+    """Finds the position of the first largest or least value.
+
+    The axis stays, with a length of 1.
+    """
     frame = b.frame_for([x], [axis])
     inputs = [b.stored(x, frame), ints(place_of(axis, frame))]
     result = b.emit(name, inputs, type="int32", output_type="INT32")
@@ -83,9 +86,9 @@ def _position(name: str) -> Translate:
 def _running_sum(b: Builder, node: Node) -> Operand:
     axis = range(len(node.shape))[node.constant(1, "axis").values.item()]
     frame = b.frame_for([node.x], [axis])
-    options = {key: bool(node.get(key)) for key in ("exclusive", "reverse")}
+    options: dict[str, Any] = {key: bool(node.get(key)) for key in ("exclusive", "reverse")}
     inputs = [b.stored(node.x, frame), ints(place_of(axis, frame))]
-    (result,) = b.emit_several("CUMSUM", inputs, 1, None, None, options)
+    result = b.emit("CUMSUM", inputs, **options)
     return value_in(result, frame, node.shape)
 
 

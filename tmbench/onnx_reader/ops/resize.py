@@ -1,4 +1,4 @@
-"""Resize. TFLM's own operators take the common forms, and a table or a matrix any other."""
+"""Resize. The common forms use TFLM's own operators, and the others a GATHER or a matrix."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -27,7 +27,10 @@ class _Axis(NamedTuple):
     scale: np.float32
 
     def sources(self, mode: str) -> Array:
-        """Where each new position lies among the old. In float32, whose rounding decides ties."""
+        """Returns where each new position lies among the old ones.
+
+        This is in float32, because its rounding decides the ties.
+        """
         at, half = np.arange(self.new, dtype=np.float32), np.float32(0.5)
         if mode == "asymmetric":
             return at / self.scale
@@ -44,7 +47,7 @@ class _Axis(NamedTuple):
 
 
 def _axes(node: Node) -> dict[int, _Axis]:
-    """Those that are resized."""
+    """Returns the axes that are resized."""
     old, new = node.x.shape, node.shape
     listed = [range(len(old))[axis] for axis in node.get("axes") or range(len(old))]
     scales, sizes = node.sizes(2), node.sizes(3)
@@ -61,7 +64,7 @@ def _axes(node: Node) -> dict[int, _Axis]:
 
 
 def _frame(rank: int, axes: dict[int, _Axis]) -> Frame | None:
-    """One in which only the height and the width change."""
+    """Finds a frame in which only the height and the width change, if there is one."""
     if rank in (3, 4) and min(axes) >= 2:
         return image_frame(rank)
     return each_axis(range(4)) if rank == 4 and set(axes) <= {1, 2} else None
@@ -94,7 +97,7 @@ def _nearest(b: Builder, node: Node, axes: dict[int, _Axis], mode: str) -> Opera
 
 
 def _matrix(node: Node, axis: _Axis, mode: str) -> Array:
-    """[new, old]: the share of each old position in each new one."""
+    """Returns the share of each old position in each new one, as a matrix of [new, old]."""
     within_limits(Tensor("the weights of a Resize", "float64", (axis.new, axis.old)))
     is_cubic = node.get("mode") == "cubic"
     stretch = min(float(axis.scale), 1) if node.get("antialias") else 1
@@ -116,7 +119,10 @@ def _matrix(node: Node, axis: _Axis, mode: str) -> Array:
 
 
 def _is_sampled_as(axis: _Axis, mode: str, other: str) -> bool:
-    """TFLM takes the scale from the two lengths, where ONNX may give another."""
+    """Whether TFLM's mode `other` samples the same places.
+
+    TFLM takes the scale from the two lengths, where ONNX may give another.
+    """
     by_lengths = axis._replace(scale=np.float32(axis.new / axis.old))
     ours, theirs = (
         s.clip(0, axis.old - 1) for s in (axis.sources(mode), by_lengths.sources(other))

@@ -14,7 +14,6 @@ from tmbench.model.operators.shapes import window_places
 from tmbench.onnx_reader.builder import Builder
 from tmbench.onnx_reader.emitter import Frame, value_in
 from tmbench.onnx_reader.node import Node, Translate
-from tmbench.onnx_reader.ops.elementwise import power
 from tmbench.onnx_reader.values import Constant, Operand, Unsupported, Value, floats
 
 
@@ -43,7 +42,7 @@ class Window(NamedTuple):
 
 
 def image_frame(rank: int) -> Frame:
-    """TFLM's four axes, with the channels last. A signal is an image of one row."""
+    """Returns the frame of an image in TFLM, with the channels last. A signal is one row."""
     if rank not in (3, 4):
         raise Unsupported(
             f"it slides over {rank - 2} axes, and TFLM takes one or two",
@@ -52,14 +51,17 @@ def image_frame(rank: int) -> Frame:
     return [[0], [2] if rank == 4 else [], [rank - 1], [1]]
 
 
-def _each_axis(node: Node, attribute: str, default: int, times: int = 1) -> list[int]:
+def _attribute_per_axis(node: Node, attribute: str, default: int, times: int = 1) -> list[int]:
     return list(node.get(attribute) or [default] * (len(node.shape) - 2) * times)
 
 
 def _windows(node: Node, kernel: Sequence[int]) -> list[Window]:
     image_frame(len(node.shape))
-    strides, dilations = _each_axis(node, "strides", 1), _each_axis(node, "dilations", 1)
-    pads, automatic = _each_axis(node, "pads", 0, 2), node.get("auto_pad", "NOTSET")
+    strides, dilations = (
+        _attribute_per_axis(node, "strides", 1),
+        _attribute_per_axis(node, "dilations", 1),
+    )
+    pads, automatic = _attribute_per_axis(node, "pads", 0, 2), node.get("auto_pad", "NOTSET")
     windows = []
     for at, taps in enumerate(kernel):
         window = Window(
@@ -76,7 +78,7 @@ def _windows(node: Node, kernel: Sequence[int]) -> list[Window]:
 def _padded(
     b: Builder, x: Operand, windows: Sequence[Window], fill: Operand | None = None
 ) -> Operand:
-    """With as much padding as makes a VALID window give the right outputs."""
+    """Pads `x` so that a VALID window gives the right outputs."""
     margins = {
         at + 2: (w.before, 0 if -w.stride < w.after < 0 else w.after)
         for at, w in enumerate(windows)
@@ -92,7 +94,7 @@ def _padding(windows: Sequence[Window]) -> str | None:
 
 
 def _both_axes(windows: Sequence[Window], option: str, field: str) -> dict[str, Any]:
-    """Options such as stride_h and stride_w. `option` has {} for the axis."""
+    """Makes a pair of options such as stride_h and stride_w. `option` has {} for the axis."""
     height, width = ([1] + [getattr(window, field) for window in windows])[-2:]
     return {option.format("h"): height, option.format("w"): width}
 
@@ -100,7 +102,7 @@ def _both_axes(windows: Sequence[Window], option: str, field: str) -> dict[str, 
 def _convolved(
     b: Builder, x: Operand, weights: Operand, bias: Operand | None, windows: Sequence[Window]
 ) -> Value:
-    """`weights` are [outputs, inputs of a group, taps...]."""
+    """Adds a convolution whose `weights` are [outputs, inputs of a group, taps...]."""
     frame, (count, depth, *_) = image_frame(len(x.shape)), weights.shape
     if isinstance(x, Value) and isinstance(weights, Constant) and depth == x.shape[1]:
         x, positions = x.with_axis_as_stored(1)
@@ -128,14 +130,14 @@ def _conv_transpose(b: Builder, node: Node) -> Operand:
     x, weights, groups = node.x, node.input(1), node.get("group", 1)
     depth, count, *kernel = weights.shape
     windows = _transposed_windows(node, kernel)
-    # As [outputs, inputs of a group, taps...]
+    # Reorder the weights to [outputs, inputs of a group, taps...].
     weights = b.reshape(weights, (groups, depth // groups, count, *kernel))
     weights = b.transpose(weights, (0, 2, 1, *range(3, len(weights.shape))))
     weights = b.reshape(weights, (groups * count, depth // groups, *kernel))
     is_plain = groups == 1 and all(w.dilation == 1 and w.before >= 0 for w in windows)
     if is_plain and any(window.stride > 1 for window in windows):
-        return _scattered(b, node, weights, windows)
-    # Any other is an ordinary convolution with mirrored weights, over an input with gaps.
+        return _by_transpose_conv(b, node, weights, windows)
+    # Any other form equals an ordinary convolution with mirrored weights, on an input with gaps.
     for axis, window in enumerate(windows, 2):
         x = _with_gaps(b, x, axis, window.stride)
     mirrored = b.take(weights, {at: range(taps)[::-1] for at, taps in enumerate(kernel, 2)})
@@ -147,9 +149,9 @@ def _conv_transpose(b: Builder, node: Node) -> Operand:
 
 
 def _transposed_windows(node: Node, kernel: Sequence[int]) -> list[Window]:
-    """Those of the convolution that leads from the node's output back to its input."""
+    """Returns the windows of the convolution that leads from the output back to the input."""
     automatic, windows = node.get("auto_pad", "NOTSET"), []
-    extras = _each_axis(node, "output_padding", 0)
+    extras = _attribute_per_axis(node, "output_padding", 0)
     for given, extra in zip(_windows(node, kernel), extras, strict=True):
         window = given._replace(length=given.outputs, outputs=given.length)
         if automatic.startswith("SAME") or node.get("output_shape"):
@@ -159,7 +161,9 @@ def _transposed_windows(node: Node, kernel: Sequence[int]) -> list[Window]:
     return windows
 
 
-def _scattered(b: Builder, node: Node, weights: Operand, windows: Sequence[Window]) -> Operand:
+def _by_transpose_conv(
+    b: Builder, node: Node, weights: Operand, windows: Sequence[Window]
+) -> Operand:
     frame, (batch, count, *_) = image_frame(len(node.shape)), node.shape
     padding = _padding(windows)
     cuts = [0 if padding else window.before for window in windows]
@@ -177,7 +181,7 @@ def _scattered(b: Builder, node: Node, weights: Operand, windows: Sequence[Windo
 
 
 def _with_gaps(b: Builder, x: Operand, axis: int, stride: int) -> Operand:
-    """With `stride - 1` zeros after each position."""
+    """Puts `stride - 1` zeros after each position of an axis."""
     if stride == 1:
         return x
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
@@ -229,7 +233,7 @@ def _max_pool(b: Builder, node: Node) -> Operand:
 
 
 def _counts(window: Window, low: int, high: int) -> Array:
-    """For each output, how many of its taps lie from `low` to just below `high`."""
+    """Counts, for each output, its taps at the positions from `low` to just below `high`."""
     starts = np.arange(window.outputs) * window.stride - window.before
     taps = np.add.outer(starts, np.arange(window.taps) * window.dilation)
     return np.asarray(((taps >= low) & (taps < high)).sum(1))
@@ -239,7 +243,7 @@ def _average_pool(b: Builder, node: Node) -> Operand:
     windows = _windows(node, node.get("kernel_shape"))
     counts = inside = [_counts(window, 0, window.length) for window in windows]
     if node.get("count_include_pad"):  # but not what ceil_mode adds beyond the padding
-        ends = _each_axis(node, "pads", 0, 2)[len(windows) :]
+        ends = _attribute_per_axis(node, "pads", 0, 2)[len(windows) :]
         if node.get("auto_pad", "NOTSET").startswith("SAME"):
             ends = [max(window.after, 0) for window in windows]
         counts = [_counts(w, -w.before, w.length + e) for w, e in zip(windows, ends, strict=True)]
@@ -253,9 +257,9 @@ def _average_pool(b: Builder, node: Node) -> Operand:
 
 def _lp_pool(b: Builder, node: Node) -> Operand:
     windows, p = _windows(node, node.get("kernel_shape")), node.get("p", 2)
-    powers = _padded(b, power(b, b.unary("ABS", node.x), p), windows)
+    powers = _padded(b, b.power(b.unary("ABS", node.x), p), windows)
     means = _pooled(b, "AVERAGE_POOL_2D", powers, windows)
-    return power(b, b.scaled(means, math.prod(window.taps for window in windows)), 1 / p)
+    return b.power(b.scaled(means, math.prod(window.taps for window in windows)), 1 / p)
 
 
 OPS: dict[str, Translate] = {

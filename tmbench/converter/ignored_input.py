@@ -1,7 +1,7 @@
-"""Whether a resized model still reads all of its input.
+"""Checks that a resized model still reads all of its input.
 
-The original cannot show that by running at the new shape, since its constants are for the old one.
-So each model runs at its own shape, and this test knows nothing of how constants were adjusted.
+The original cannot run at the new shape, since its constants are for the old one. So each model
+runs at its own shape, on inputs that differ only at one end of an axis.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _TRIES = 3
 
 
 def ignored_parts(original: Model, subgraph: int, result: Model) -> tuple[str, ...]:
-    """A failure for each enlarged axis whose end affects the original but not the result."""
+    """Reports each enlarged axis whose end affects the original, but not the result."""
     chosen = original.graph.subgraphs[subgraph]
     old, new = [chosen.tensors[index] for index in chosen.inputs], result.graph.inputs
     grown = [
@@ -35,7 +35,7 @@ def ignored_parts(original: Model, subgraph: int, result: Model) -> tuple[str, .
     answer = litert.ask("run", cases, result, 2 * len(cases[0]["samples"]))
     if "error" in answer:
         return ()
-    before, after = (_moved(answers, len(grown)) for answers in answer["answers"])
+    before, after = (_outputs_changed(answers, len(grown)) for answers in answer["answers"])
     return tuple(
         f"The result ignores the last quarter of input {position} along axis {axis}, and the "
         "original does not. Export the model again with the new shape."
@@ -46,8 +46,10 @@ def ignored_parts(original: Model, subgraph: int, result: Model) -> tuple[str, .
 
 
 def _probes(inputs: Sequence[Tensor], axes: Sequence[tuple[int, int]]) -> list[Sample]:
-    """For each try: a sample, then for each axis a copy with other values in its first quarter,
-    and one with other values in its last."""
+    """Makes each try's samples: a random one, and two altered copies for each axis.
+
+    One copy has other values in the first quarter of the axis, and the other in the last.
+    """
     alone = Graph((Subgraph(tuple(inputs), (), tuple(range(len(inputs))), ()),))
     probes = []
     for seed in range(_TRIES):
@@ -63,8 +65,8 @@ def _probes(inputs: Sequence[Tensor], axes: Sequence[tuple[int, int]]) -> list[S
     return probes
 
 
-def _moved(answers: Sequence[object], axes: int) -> Array:
-    """Whether the outputs changed: by try, by axis, and for the first and the last quarter."""
+def _outputs_changed(answers: Sequence[object], axes: int) -> Array:
+    """Returns flags, indexed by the try, by the axis, and by the first or the last quarter."""
     count = 1 + 2 * axes
     tries = [answers[start : start + count] for start in range(0, len(answers), count)]
     moved = [[answer != first for answer in others] for first, *others in tries]
