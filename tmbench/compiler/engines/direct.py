@@ -29,7 +29,7 @@ def _cost(work: Work) -> float:
 
 
 def _weights(work: Work, layout: Layout) -> tuple[Argument, int, int]:
-    """The weights, and the distances in them from channel to channel and from tap to tap."""
+    """Returns the weights, and their distances from channel to channel and from tap to tap."""
     if work.matrix is not None:
         return Packed(work.layer.weights, work.matrix.ravel()), layout.depth, layout.tap_depth
     if isinstance(work, Product):

@@ -6,23 +6,15 @@ from tmbench.compiler.engines.assembly.dsp_3x3 import Band, filter_lines
 from tmbench.compiler.engines.assembly.dsp_output import DspOutput
 from tmbench.compiler.engines.common.engine import Engine, Plan, header
 from tmbench.compiler.engines.common.pipelines import chains_loads
-from tmbench.compiler.engines.common.window import Axis
 from tmbench.compiler.engines.common.work import Depthwise
 from tmbench.compiler.lowering import Assembly, Call, Parameter, Scratch
 from tmbench.compiler.numerics.rescale import words
 from tmbench.compiler.numerics.short_rescale import ShortRescale, with_addends_below
 
-# A band's outputs take RAM, but each band loads the weights again.
+# A band is some lines of the output. A taller one takes more RAM, but loads the weights less often.
 _BAND_PIXELS = 32
 _BAND_BYTES, _LEAN_BAND_BYTES = 3072, 1024
-_FARTHEST = 2**20
-
-
-def _inside(axis: Axis) -> range:
-    """The outputs whose taps are all in the input."""
-    first = -(-axis.pad // axis.stride)
-    end = min((axis.size + axis.pad - 3) // axis.stride + 1, axis.outputs)
-    return range(first, max(end, first))
+_FARTHEST = 2**20  # bytes from the input's pointer that the loop can load from
 
 
 def _accepts(work: Depthwise) -> bool:
@@ -40,8 +32,8 @@ def _accepts(work: Depthwise) -> bool:
 
 
 def _band(work: Depthwise) -> int:
-    """The lines that a channel is computed for, before the next channel is."""
-    width, lines = work.window.x.outputs, max(len(_inside(work.window.y)), 1)
+    """Returns how many lines of one channel are computed before the next channel's."""
+    width, lines = work.window.x.outputs, max(len(work.window.y.inside), 1)
     room = _LEAN_BAND_BYTES if work.node.cpu.lean else _BAND_BYTES
     most = max(min(-(-_BAND_PIXELS // width), room // (width * len(work.channels))), 1)
     return -(-lines // -(-lines // most))
@@ -56,14 +48,14 @@ def _cost(work: Depthwise) -> float:
     """An output takes 12 cycles to multiply, rescale and store, 5 to load each column that it moves
     on by, and 0.7 to be moved if it goes through scratch. A line takes 14 to start and end, and a
     band 45 to load and widen a channel's weights."""
-    window, inside = work.window, len(_inside(work.window.y))
+    window, inside = work.window, len(work.window.y.inside)
     bands = -(-inside // _band(work)) + window.y.outputs - inside
     line = window.x.outputs * (12 + 0.7 * _via_scratch(work) + 5 * window.x.stride) + 14
     return window.batches * len(work.channels) * (window.y.outputs * line + 45 * bands)
 
 
 def _short_rescale(work: Depthwise) -> ShortRescale | None:
-    """Each addend shares its register with the last weight, so it must have that upper half."""
+    """Each addend shares a register with the last weight, so its upper half must be that weight."""
     assert work.values is not None
     last = work.values[:, 8].astype(np.int64)
     found = with_addends_below(*work.folded(), work.values, last << 16 | 0xFFFF)
@@ -72,7 +64,7 @@ def _short_rescale(work: Depthwise) -> ShortRescale | None:
 
 def _inner_loops(work: Depthwise, shift: int | None) -> dict[str, Assembly]:
     """The first and the last line have loops of their own if some of their taps are padding."""
-    inside, channels = _inside(work.window.y), len(work.channels)
+    inside, channels = work.window.y.inside, len(work.channels)
     taps = {"inner_lines": range(3)}
     if inside.start > 0:
         taps["top_line"] = range(1, 3)
@@ -98,7 +90,7 @@ def _inner_loops(work: Depthwise, shift: int | None) -> dict[str, Assembly]:
 
 def _plan(work: Depthwise) -> Plan:
     assert work.values is not None
-    window, channels, inside = work.window, len(work.channels), _inside(work.window.y)
+    window, channels, inside = work.window, len(work.channels), work.window.y.inside
     rescale, bias = work.folded()
     if short := _short_rescale(work):
         bias, multipliers, last = short.offsets, short.multipliers, short.addends

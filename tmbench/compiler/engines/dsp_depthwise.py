@@ -11,8 +11,8 @@ from tmbench.compiler.engines.common.work import Depthwise
 from tmbench.compiler.lowering import Packed
 from tmbench.compiler.numerics.rescale import words
 
-_MOST_IN_CACHE = 20  # taps, whose unrolled code fits a cache of 1 KB
-_TOGETHER = 4  # pixels that share a visit to the weights, where each one more takes RAM
+_MOST_IN_CACHE = 20  # the most taps whose unrolled code fits a cache of 1 KB
+_TOGETHER = 4  # pixels that share one visit to the weights; each one more takes RAM
 
 
 def _accepts(work: Depthwise) -> bool:
@@ -32,7 +32,7 @@ def _cost(work: Depthwise) -> float:
 def _plan(work: Depthwise) -> Plan:
     assert work.matrix is not None
     window = work.window if work.copies else work.window.along_x()
-    # The taps of one pass of its loop.
+    # One pass of the kernel's loop takes this many taps.
     unit = window.x.taps if chains_loads(work) and work.taps > _MOST_IN_CACHE else work.taps
     rescale, bias = work.folded()
     blocks = channel_lanes(len(work.channels), 4)

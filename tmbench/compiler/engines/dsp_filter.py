@@ -25,7 +25,7 @@ from tmbench.compiler.numerics.rescale import words
 from tmbench.compiler.numerics.short_rescale import with_small_sums
 from tmbench.model.graph import Array
 
-# The code of a block must fit a cache of 1 KB. These are taps.
+# The most taps that are written out, so that the code of a block fits a cache of 1 KB.
 _LONGEST_RUN, _RUN_IN_A_LOOP = 16, 8
 _MOST_TAPS = 256  # the loop compares its count with an immediate
 
@@ -35,7 +35,7 @@ def _along_x(work: Depthwise) -> Depthwise:
 
 
 def _phases(work: Depthwise) -> int:
-    """Dilated outputs share inputs only with every so many others, so each set is a line."""
+    """With dilation d, only every d-th output shares inputs, so each such set is done as a line."""
     x = work.window.x
     return min(x.dilation, x.outputs) if x.stride == 1 and x.taps > 1 else 1
 
@@ -83,8 +83,8 @@ def _block_cycles(work: Depthwise, block: int) -> float:
 
 
 def _block(work: Depthwise, pixels: int) -> int:
-    """The outputs whose sums are in registers together. The longer the stride, the more pairs of
-    weights are in use at once, and they need registers too."""
+    """Returns how many outputs have their sums in registers together. With a longer stride, more
+    pairs of weights are in use at once, which leaves fewer registers for sums."""
     x = work.window.x
     most = 6 if x.stride == 1 or x.taps == 1 else 4 if x.stride == 2 else 2
     sizes = range(min(most, pixels), 0, -1)
@@ -127,7 +127,7 @@ def _weights(work: Depthwise, matrix: Array) -> Array:
 
 
 def _table(work: Depthwise) -> tuple[Array, int | None]:
-    """Also the shift that all channels share, if they do."""
+    """Returns the table of constants, and the shift if all channels share one."""
     assert work.values is not None
     rescale, bias = work.folded()
     if short := with_small_sums(rescale, bias, work.values, 0):
@@ -148,7 +148,7 @@ def _inner_loop(work: Depthwise, pixels: int, shared_shift: int | None) -> Assem
 def _plan(work: Depthwise) -> Plan:
     work = _along_x(work)
     table, shift = _table(work)
-    # A call takes one of the results of each input channel.
+    # With a depth multiplier, each call makes one of the outputs of every input channel.
     order = np.arange(len(table)).reshape(-1, work.multiplier).T.ravel()
     assert work.matrix is not None
     weights = _weights(work, work.matrix[order])

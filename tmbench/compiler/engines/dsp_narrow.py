@@ -10,12 +10,12 @@ from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.numerics.rescale import words
 
 _ROWS = 4
-_LONGEST = 660  # elements from row to row; a load or a store reaches the last from the first
-_MOST_GATHERED = 256  # positions
+_LONGEST = 660  # elements from row to row, so that one pointer can reach all four rows
+_MOST_GATHERED = 256  # the most positions in a window that has to be copied
 
 
 def _run(layout: Layout) -> int:
-    """The outputs that conv.h divides into tiles: all of them if they have no gaps, or a line."""
+    """Returns how many pixels conv.h divides into tiles: all if they have no gaps, or one line."""
     window, line = layout.window, layout.output_line
     joined = line == window.x.outputs * layout.output_step
     joined &= layout.batch_step in (0, window.y.outputs * line)
@@ -23,7 +23,7 @@ def _run(layout: Layout) -> int:
 
 
 def _row_step(work: Product) -> int | None:
-    """None if the rows of a tile may not lie at equal distances."""
+    """Returns the elements from one row of a tile to the next, or None if that can vary."""
     layout, window = work.layout, work.layout.window
     if layout.gathers:
         return layout.depth
@@ -33,7 +33,8 @@ def _row_step(work: Product) -> int | None:
 
 
 def _accepts(work: Product) -> bool:
-    """Four rows that are gathered, or read while their outputs are written, take RAM."""
+    """Its four rows take RAM, whether they are gathered or kept until their outputs are written.
+    So it takes no long gathered rows, and nothing when RAM is to be saved."""
     layout, rescale, step = work.layout, work.rescale, _row_step(work)
     return (
         narrow_table(work) is not None

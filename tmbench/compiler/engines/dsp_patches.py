@@ -34,8 +34,8 @@ from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
 from tmbench.compiler.numerics.rescale import words
 from tmbench.compiler.numerics.short_rescale import with_small_sums
 
-# What is divided must not wrap. At most that is 24 times an output's sum, or 7 million for each
-# input channel.
+# The largest value that is divided must not wrap. It is up to 24 times an output's sum, to which
+# each input channel can add 7 million.
 _LARGEST_BIAS, _DEEPEST = 2**25, 224
 _DOWN, _ACROSS = {1: TWO, 2: STRIDED}, {1: (TWO, FOUR), 2: (STRIDED,)}  # by the stride
 
@@ -44,18 +44,18 @@ _DOWN, _ACROSS = {1: TWO, 2: STRIDED}, {1: (TWO, FOUR), 2: (STRIDED,)}  # by the
 class Strip:
     """The groups that are computed together, in pieces of two lines. A group is two patches.
 
-    The last piece of a line, and the last line of pieces, step back so as to be whole.
+    The last piece of a line, and the last line of pieces, overlap those before so as to be whole.
     """
 
     layout: Layout
     transforms: Transforms
-    groups: int  # of a piece
+    groups: int  # in each piece
     pieces: int
-    transformed_blocks: int  # all of them, or else one, which is transformed again for each strip
+    transformed_blocks: int  # all blocks of weights, or one, which is then redone for each strip
 
     @property
     def pixels(self) -> int:
-        """Of each line of a piece."""
+        """The number of pixels in each line of a piece."""
         return 2 * self.transforms.x.count * self.groups
 
     @property
@@ -73,7 +73,7 @@ class Strip:
 
     @property
     def scratch_words(self) -> int:
-        """As the header lays it out."""
+        """This follows the layout that the header describes."""
         k = self.transforms
         block = BLOCK_CONSTANTS + 4 * k.steps * len(k.products)
         line = k.steps * k.columns(self.groups)
@@ -127,7 +127,7 @@ def _cycles(work: Product, strip: Strip) -> float:
     )
 
 
-@lru_cache(maxsize=1)  # asked for when accepting, costing and planning the same work
+@lru_cache(maxsize=1)  # accepting, costing and planning the same work all ask for it
 def _best_strip(work: Product) -> Strip | None:
     return best_in_ample_room(work, _strips(work), _cycles, lambda strip: 4 * strip.scratch_words)
 
@@ -155,7 +155,7 @@ def _cost(work: Product) -> float:
 
 
 def _lead(strip: Strip) -> int:
-    """Unless a strip is whole lines, it writes a line past the inputs that are still needed."""
+    """Unless a strip is whole lines, it writes one line beyond the inputs that are still needed."""
     layout, window = strip.layout, strip.layout.window
     lead = window.lead(layout.output_step, layout.pixel_step)
     if strip.pieces % strip.across == 0 and window.y.outputs % 2 == 0:

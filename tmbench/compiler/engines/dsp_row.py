@@ -23,7 +23,7 @@ from tmbench.compiler.numerics.rescale import words
 from tmbench.model.graph import Array
 
 _LANES = 6
-_OVERREAD = 12  # bytes: the loop for the later cores loads one step too far
+_OVERREAD = 12  # bytes after the weights, since the loop for later cores loads one step too far
 
 
 def _accepts(work: Product) -> bool:
@@ -31,7 +31,7 @@ def _accepts(work: Product) -> bool:
 
 
 def _is_paired(work: Product) -> bool:
-    """Here a sum starts at its bias, so that must fit too."""
+    """Whether the weights are packed in pairs. A sum starts at its bias, so that must fit too."""
     return can_pair(work, np.abs(work.folded()[1]))
 
 
@@ -62,7 +62,7 @@ def _tiling(work: Product) -> Tiling:
     columns = rescale.dsp_columns()
     scales = (words(columns[:1]), 0) if rescale.uniform else (words(columns), 2)
     paired = _is_paired(work)
-    # It loads whole pairs of biases.
+    # The loop loads biases two at a time, so one more follows the last.
     bias = np.append(_paired_biases(bias, work.layout.groups) if paired else bias, 0)
     output, chained, depth = DspOutput(rescale), chains_loads(work), work.layout.depth
     whole, left = divmod(len(work.channels) // work.layout.groups, _LANES)

@@ -1,6 +1,6 @@
 """int8 products of one short row with the DSP extension, as tiny dense and recurrent layers have.
 
-Such a layer spends much of its time on fetching its code, so this loop is as short as can be.
+Such a layer spends much of its time on fetching its code, so this loop is kept very short.
 """
 
 import numpy as np
@@ -35,7 +35,7 @@ def _cost(work: Product) -> float:
 def _tiling(work: Product) -> Tiling:
     rescale, bias = work.folded()
     scales = rescale.dsp_columns().copy()
-    scales[-1, 1] -= 2**31
+    scales[-1, 1] -= 2**31  # the sign bit marks the last channel
 
     def pack(values: Array) -> tuple[Array, int]:
         weights = np.ascontiguousarray(padded(values, 1, 4, 0), np.int8).view(np.int32)

@@ -19,7 +19,7 @@ from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.numerics.rescale import words
 from tmbench.model.graph import Array
 
-_FARTHEST_STORE = 4095  # it reaches its rows' outputs from one register
+_FARTHEST_STORE = 4095  # bytes, since one register points to the outputs of all four rows
 
 
 def _accepts(work: Product) -> bool:
@@ -39,7 +39,7 @@ def _cost(work: Product) -> float:
     output takes 10 to rescale and store."""
     layout = work.layout
     staging = layout.groups * layout.depth * (3 if layout.gathers else 2) + 40
-    tiles = -(-layout.rows // 4) * 4 / layout.rows  # a part of one costs nearly as much
+    tiles = -(-layout.rows // 4) * 4 / layout.rows  # a partly filled tile costs nearly as much
     return 1.4 * work.macs * (1 + 2 * tiles) / 3 + layout.window.pixels * (
         10 * len(work.channels) + staging
     )

@@ -32,7 +32,7 @@ from tmbench.compiler.numerics.short_rescale import ShortRescale, sum_ranges, wi
 from tmbench.model.graph import Array
 
 _LARGEST_SUM = 2 ** (LANE - 1) - 1
-_MOST_LONG_RUNS = 7  # of a window: each has its own loop
+_MOST_LONG_RUNS = 7  # the most long lines in a window, since each has a loop of its own
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Strip:
 
     layout: Layout
     lines: int
-    pixels: int  # of each line
-    constants: int  # words before each block's weights
-    widened_blocks: int  # all of them, or else one, which is widened again for each strip
+    pixels: int  # in each line
+    constants: int  # the words before each block's weights
+    widened_blocks: int  # all blocks of weights, or one, which is then redone for each strip
 
     @property
     def is_padded(self) -> bool:
@@ -52,13 +52,13 @@ class Strip:
 
     @property
     def line_bytes(self) -> int:
-        """Of the lines that the windows are read from."""
+        """The length of the lines that the windows are read from."""
         x, pixel = self.layout.window.x, self.layout.pixel_step
         return -(-x.reach * pixel // 4) * 4 if self.is_padded else x.size * pixel
 
     @property
     def sizes(self) -> list[tuple[int, int]]:
-        """The pixels of a whole strip and of the last, and how many of each an image has."""
+        """For a whole strip and for the last one: its pixels, and how many such an image has."""
         y, x = self.layout.window.y, self.layout.window.x
         if self.lines > 1:
             whole, left = divmod(y.outputs, self.lines)
@@ -103,7 +103,7 @@ def _strips(work: Product) -> Iterator[Strip]:
     for lines, pixels in sizes:
         for blocks in {1, _blocks(work)}:
             strip = Strip(layout, lines, pixels, constants, blocks)
-            # The last three pixels step back to be whole, which they can only do within a strip.
+            # A last few pixels are done as the strip's last three, so it must have that many.
             if all(size >= 3 for size, count in strip.sizes if count):
                 yield strip
 
@@ -143,7 +143,7 @@ def _widenings(work: Product, strip: Strip) -> int:
     return strips if strip.widened_blocks < _blocks(work) else 1
 
 
-@lru_cache(maxsize=1)  # asked for when accepting, costing and planning the same work
+@lru_cache(maxsize=1)  # accepting, costing and planning the same work all ask for it
 def _best_strip(work: Product) -> Strip | None:
     return best_in_ample_room(work, _strips(work), _cycles, lambda strip: 4 * strip.scratch_words)
 
@@ -177,7 +177,7 @@ def _cost(work: Product) -> float:
 
 
 def _table(work: Product, lanes: Array) -> Array:
-    """Each block's constants, in the order of `Loops.constants`."""
+    """Returns each block's constants, in the order that `Loops.constants` lists."""
     assert work.values is not None
     if short := _short_rescale(work):
         offsets, columns = short.offsets, np.column_stack([short.multipliers, short.addends])

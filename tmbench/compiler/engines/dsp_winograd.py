@@ -1,4 +1,4 @@
-"""int8 convolution with three taps in x on a Cortex-M4: four products for two outputs, not six."""
+"""int8 convolution with three taps in x on a Cortex-M4. Two outputs take four products, not six."""
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
 from tmbench.compiler.numerics.rescale import words
 
 _GROUP = 4  # pairs of neighbouring pixels whose sums are in registers together
-_FEWEST_INPUTS = 24  # channels; with fewer, the gain is not worth its scratch
-_DEEPEST = 3 * 2048  # its doubled sums overflow from a depth of 2^16, and this is well short of it
-_MOST_CHANNELS = 2040  # it reaches a pixel pair's outputs from one register
+_FEWEST_INPUTS = 24  # with fewer input channels, the gain is not worth the scratch
+_DEEPEST = 3 * 2048  # well short of a depth of 2^16, from which its doubled sums could overflow
+_MOST_CHANNELS = 2040  # one register points to the outputs of both pixels of a pair
 
 
 def _scratch_words(work: Product, pixel_pairs: int) -> int:
-    """The pairs' inputs and two channels' weights, both transformed, and a pixel of padding."""
+    """The scratch has the transformed inputs, two channels' transformed weights, and one pixel of
+    padding."""
     layout = work.layout
     return (pixel_pairs + 2) * 2 * layout.depth // 3 + layout.tap_depth // 4
 
@@ -38,7 +39,7 @@ def _cycles(work: Product, pixel_pairs: int) -> float:
 
 
 def _pixel_pairs(work: Product) -> int | None:
-    """How many are transformed together. The weights are transformed again for each such strip."""
+    """Returns how many pairs of pixels form a strip. Each strip transforms the weights again."""
     counts = range(_GROUP, min(work.layout.window.pixels // 2 + _GROUP, 65), _GROUP)
     return min(
         (count for count in counts if 4 * _scratch_words(work, count) <= scratch_room(work)),

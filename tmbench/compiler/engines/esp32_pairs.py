@@ -1,5 +1,5 @@
-"""int8 products as in `scalar_pairs`, for the ESP32's and the S3's scalar instructions: a
-zero-overhead loop that never waits, and one long multiplication to rescale."""
+"""int8 products by the method of `scalar_pairs`, in the scalar instructions of the ESP32 and the
+ESP32-S3. Its zero-overhead loop never waits, and it rescales with one long multiplication."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tmbench.compiler.engines.pie.outputs import Outputs, table_for
 from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
 
 _NAME = "esp32_pairs"
-_STEP = 2  # positions
+_STEP = 2  # the positions in a step
 
 
 def _accepts(work: Product) -> bool:
@@ -54,7 +54,7 @@ def _cost(work: Product) -> float:
     pair = 9 * steps * channels + layout.groups * (7 * layout.depth + 60)
     tile = channels * (4 * steps + 25) + 60 * layout.groups
     cycles = pairs * pair + tiles * tile + 10 * layout.window.pixels * channels
-    # The estimate of `scalar_pairs` leaves out its stalls, with which it is never the faster.
+    # The estimate of `scalar_pairs` leaves out its stalls. With them, it is always the slower.
     return min(cycles, 0.99 * scalar_pairs.ENGINE.cost(work))
 
 

@@ -4,7 +4,7 @@ from tmbench.compiler.engines.common.pipelines import chains_loads, has_quick_vm
 from tmbench.compiler.engines.common.tiles import Tiling, interleaved, scalar_tables, tiled_engine
 from tmbench.compiler.engines.common.work import Product
 
-_LEAST_ROOM = 256  # elements of scratch
+_LEAST_ROOM = 256  # the elements of scratch that any layer may take
 
 
 def _rows(work: Product) -> int:
@@ -22,7 +22,7 @@ def _cost(work: Product) -> float:
     share the 3 that its weight takes to load. An output takes 16 for its bias, its clamps and its
     store."""
     outputs = work.layout.window.pixels * len(work.channels)
-    loading = 1200 if chains_loads(work) else 100  # its long code, from flash
+    loading = 1200 if chains_loads(work) else 100  # to fetch its long code from flash
     return (2.4 + 3 / _rows(work)) * work.macs + 16 * outputs + loading
 
 

@@ -1,7 +1,5 @@
 """int8 depthwise convolution on the ESP32-S3's vector unit, 16 channels at a time."""
 
-import numpy as np
-
 from tmbench.compiler.engines.common.engine import Engine, Plan, header
 from tmbench.compiler.engines.common.lines import MOST_UNROLLED_TAPS
 from tmbench.compiler.engines.common.tiles import interleaved, padded
@@ -15,7 +13,7 @@ from tmbench.compiler.engines.pie.products import VECTOR
 from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
 
 _NAME = "pie_depthwise"
-_MOST_PIXELS = 64  # of a part
+_MOST_PIXELS = 64  # in one part of the output
 _LARGEST_STRIP = 8192  # bytes
 _LANE_CYCLES, _LINE_CYCLES, _PART_CYCLES = 26, 25, 70
 # A layer may be slower by this share, to save a kilobyte of scratch.
@@ -25,13 +23,12 @@ _WORTH, _LEAN_WORTH = 0.015, 0.1
 def _accepts(work: Depthwise) -> bool:
     if not outputs.is_plain_int8(work) or work.taps > MOST_UNROLLED_TAPS:
         return False
-    assert work.values is not None
-    largest_sum = 128 * np.abs(work.values.astype(np.int32)).sum(axis=1).max()
-    return bool(largest_sum < 2**19) and _strip_bytes(work, 1, 1) <= _LARGEST_STRIP
+    fits = bool(work.largest_sums.max() < 2**19)  # the vector unit's sums have 20 bits
+    return fits and _strip_bytes(work, 1, 1) <= _LARGEST_STRIP
 
 
 def _strip_shape(work: Depthwise, lines: int, width: int) -> tuple[int, int]:
-    """The lines and the pixels of input that a part of the output needs."""
+    """Returns how many lines and pixels of the input a part of the output needs."""
     y, x = work.window.along_x().y, work.window.along_x().x
     return y.reach - (y.outputs - lines) * y.stride, x.reach - (x.outputs - width) * x.stride
 
@@ -53,7 +50,7 @@ def _block(work: Depthwise, lines: int, width: int, output: Outputs) -> Block:
 
 
 def _scratch_bytes(work: Depthwise, block: Block) -> int:
-    """With room to start at a multiple of 16, and for what the loops read past their ends."""
+    """It includes room to start at a multiple of 16, and for the loops to read past their ends."""
     sums = max(HALF_BYTES * block.halves * block.pixels + 2 * VECTOR, block.pixel_step)
     return _strip_bytes(work, block.lines, block.width) + sums + 8
 

@@ -1,9 +1,8 @@
-"""int8 products on the ESP32-S3's vector unit: each output is a dot of 16 bytes at a time."""
+"""int8 products on the ESP32-S3's vector unit. Each output is a dot product, 16 bytes at a time."""
 
 from tmbench.compiler.engines.common.engine import Engine, Plan, header
 from tmbench.compiler.engines.common.scratch import scratch_room, with_ram
 from tmbench.compiler.engines.common.tiles import LARGEST_TILE, padded
-from tmbench.compiler.engines.common.window import Axis
 from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.engines.pie import dots_loops as loops
 from tmbench.compiler.engines.pie import outputs, products
@@ -37,11 +36,8 @@ def _tiles(work: Product, rows: int) -> int:
 def _lies_in_vectors(work: Product) -> bool:
     """Whether the rows follow each other in the input, so that one loop can copy them."""
     layout = work.layout
-    pointwise = all(
-        axis == Axis(axis.size, axis.size) for axis in (layout.window.y, layout.window.x)
-    )
     whole = layout.depth == layout.pixel_step and (layout.depth == 8 or layout.depth % VECTOR == 0)
-    return pointwise and whole
+    return layout.window.pointwise and whole
 
 
 def _cycles(work: Product, rows: int) -> float:
@@ -56,7 +52,7 @@ def _cycles(work: Product, rows: int) -> float:
 
 
 def _rows(work: Product) -> int:
-    """Of a tile."""
+    """Returns how many rows a tile holds."""
     layout, row_bytes = work.layout, VECTOR * _vectors(work)
     weights = row_bytes * len(work.channels) // layout.groups
 
@@ -103,7 +99,7 @@ def _plan(work: Product) -> Plan:
             tile = loops.Tile(output, vectors, count, channels, layout.output_step)
             parameters[name] = loops.multiply(tile)
     weights = Packed(work.layer.weights, padded(work.matrix, 1, VECTOR).ravel(), VECTOR)
-    # With room to start at a multiple of 16, and for what the loops read past their last row.
+    # It includes room to start at a multiple of 16, and for the loops to read past their last row.
     scratch = Scratch(VECTOR * (rows * vectors + 2) + 8)
     arguments = (work.source, weights, *table.arguments, scratch, work.to)
     call = Call(

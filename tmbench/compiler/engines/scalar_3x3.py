@@ -13,7 +13,7 @@ from tmbench.compiler.numerics.rescale import words
 T = TypeVar("T")
 
 _NAME = "scalar_3x3"
-_WIDEST_UNROLLED, _WIDE = 6, 20  # pixels of a line
+_WIDEST_UNROLLED, _WIDE = 6, 20  # both are pixels in a line
 
 
 def _as_depthwise(work: Work) -> Depthwise | None:
@@ -40,12 +40,12 @@ def _accepts(work: Depthwise) -> bool:
 
 
 def _lines(work: Depthwise) -> int:
-    """Two lines of the output share inputs, and the loads of each channel's constants."""
+    """It makes two lines at once, which share inputs and the loads of each channel's constants."""
     return min(work.window.y.outputs, 2)
 
 
 def _together(work: Depthwise) -> int:
-    """The pixels in the body of the loop along a line. Its last pixels are written out."""
+    """Returns the pixels in one turn of the loop along a line. The last ones follow the loop."""
     width = work.window.x.outputs
     return width if width <= _WIDEST_UNROLLED else 4 if width >= _WIDE else 2
 
@@ -70,7 +70,7 @@ def _plan(work: Depthwise) -> Plan:
         Scratch(window.x.size * inputs) if window.y.padded else None,
         work.to,
     )
-    # It still reads the inputs of its lines when it has written all but one channel of them.
+    # It still reads the inputs of its lines after it has written all but one of their channels.
     lead = window.lead(channels, inputs, whole_lines=True)
     lead += _lines(work) * window.x.outputs * channels
     return Plan((Call(header(_NAME), "depthwise_scalar_3x3", parameters, arguments),), lead)
@@ -88,7 +88,7 @@ def _cost(work: Depthwise) -> float:
     return len(work.channels) * channel
 
 
-def _for_any(function: Callable[[Depthwise], T]) -> Callable[[Work], T]:
+def _taking_any_work(function: Callable[[Depthwise], T]) -> Callable[[Work], T]:
     def converted(work: Work) -> T:
         depthwise = _as_depthwise(work)
         assert depthwise is not None
@@ -102,6 +102,6 @@ ENGINE: Engine[Work] = Engine(
     Work,
     "portable",
     lambda work: (depthwise := _as_depthwise(work)) is not None and _accepts(depthwise),
-    _for_any(_cost),
-    _for_any(_plan),
+    _taking_any_work(_cost),
+    _taking_any_work(_plan),
 )

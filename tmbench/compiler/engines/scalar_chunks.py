@@ -1,6 +1,6 @@
 """int8 products on RISC-V, with two rows in each multiplication, as in `scalar_pairs`.
 
-Here each chunk is as long as its weights allow, so the two rows' sums are parted less often.
+Here each chunk is as long as its weights allow, so the two rows' sums are separated less often.
 """
 
 from typing import NamedTuple
@@ -19,9 +19,9 @@ from tmbench.compiler.lowering import Call, Parameter, Scratch
 from tmbench.compiler.numerics.rescale import words
 
 _NAME = "scalar_chunks"
-# The weights of a pass. The ESP32-C3's flash cache has 16 KB, of which the code takes 5 KB, or 8 KB
-# with a second loop for a last tile of fewer pairs. More is lost where lines compete for a set, so
-# passes are smaller still where they cost next to nothing, because the tiles are kept.
+# The most bytes of weights in one pass. The ESP32-C3's flash cache has 16 KB. The code takes 5 KB
+# of that, or 8 KB with a second loop for a last, smaller tile. Lines that compete for a set lose
+# more, so passes are smaller still where the tiles are kept and a pass costs next to nothing.
 _PASS_BYTES, _SMALLER_PASS_BYTES, _SMALLEST_PASS_BYTES = 10_500, 6000, 4000
 _TABLE_BYTES = 24  # for each channel, at most
 
@@ -32,18 +32,16 @@ def _chunks(work: Product) -> Chunks:
 
 
 def _accepts(work: Product) -> bool:
-    """It changes the weights' values as well as their order, so it takes no compressed ones."""
-    weights = work.layer.weights
-    whole = weights.lookup is None and weights.type == "int8"
-    return scalar_core(work).riscv and whole and pair_tile.fits(work) and work.layout.groups == 1
+    plain = work.has_plain_weights and work.layout.groups == 1
+    return scalar_core(work).riscv and plain and pair_tile.fits(work)
 
 
 class _Passes(NamedTuple):
     """Every tile reads the weights again, so they are taken in parts that stay in a flash cache."""
 
-    channels: int  # in each
+    channels: int  # in each pass
     number: int = 1
-    keeps_tiles: bool = False  # or each pass stages them again, and so needs the input to stay
+    keeps_tiles: bool = False  # if not, each pass reads the input again, so that must stay intact
 
 
 def _passes(work: Product) -> _Passes:
@@ -64,7 +62,7 @@ def _plan(work: Product) -> Plan:
     channels, passes = len(work.channels), _passes(work)
     pairs, tiles = pair_tile.pairs_and_tiles(work)
     staged = pairs if passes.keeps_tiles else pair_tile.pairs_in_tile(work)
-    # Both halves of a channel's total start at its bias. The total lacks what its chunks start at.
+    # Both halves of a channel's total start at its bias, less the HALF that each chunk will add.
     bias = outputs.bias[chunks.order]
     totals = bias * (2**16 + 1) - HALF * chunks.counts.repeat(2)[:channels]
     shared = len(outputs.scales) == 1

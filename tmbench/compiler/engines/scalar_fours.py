@@ -1,4 +1,4 @@
-"""int8 products of one row on the Cortex-M0 and M0+, four in two multiplications."""
+"""int8 products of one row on the Cortex-M0 and M0+. Two multiplications make four products."""
 
 import numpy as np
 
@@ -16,13 +16,14 @@ _LANES = 4
 _BATCH = 64  # channels whose sums are in the scratch together
 _SEGMENT = 128  # positions that are in the tile together
 _DEEPEST = 2**16  # a position is stored in 16 bits
-_HEAVIEST = 255  # the sizes of four weights may add up to this: 128 times it fits 16 bits
-# A large weight takes four more bytes of flash. A layer may have this many, or this share.
+_HEAVIEST = 255  # the most that the sizes of four weights may add up to: 128 times it fits 16 bits
+# Each large weight takes four more bytes of flash. A layer may have this many, or this share.
 _FEW_LARGE, _SMALL_SHARE = 512, 0.01
 
 
 def _split(work: Product) -> tuple[Array, Array]:
-    """The weights as two matrices: the one whose fours all fit, and the large ones left over."""
+    """Splits the weights into two matrices. In the first, the sum of every four products fits 16
+    bits. The second has the large weights that were taken out for that."""
     assert work.values is not None
     whole = padded(work.values, _LANES, 4, 0).astype(np.int16)
     fours = whole.reshape(-1, 4).copy()
@@ -33,13 +34,12 @@ def _split(work: Product) -> tuple[Array, Array]:
 
 
 def _accepts(work: Product) -> bool:
-    """It changes the weights' values as well as their order, so it takes no compressed ones."""
-    layout, weights = work.layout, work.layer.weights
+    layout = work.layout
     return (
         scalar_core(work).thumb1
         and not work.node.cpu.lean
         and work.foldable
-        and (weights.lookup, weights.type) == (None, "int8")
+        and work.has_plain_weights
         and (layout.window.pixels, layout.groups, layout.gathers) == (1, 1, False)
         and layout.depth <= _DEEPEST
         and int(np.count_nonzero(_split(work)[1])) <= max(_FEW_LARGE, _SMALL_SHARE * work.macs)

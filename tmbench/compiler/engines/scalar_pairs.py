@@ -16,13 +16,13 @@ _NAME = "scalar_pairs"
 # With blocks of 12 channels, the Thumb-1 loop needs no instruction to step through the weights. The
 # last block is padded, by at most an eighth or a few bytes. A block must stay in a flash cache.
 _WIDE_LANES, _FEW_BYTES, _DEEPEST_WIDE = 12, 1280, 640
-_LONGEST_RUN = 255  # it is stored as a byte
-# What the lower half of a chunk may hold. The header rounds with the same figure.
+_LONGEST_RUN = 255  # a run's length is stored as a byte
+# The range of a chunk's lower half. The header rounds with the same figure.
 _LOWEST_HALF, _HIGHEST_HALF = -2 * 127 * 128, 2**15 - 1
 
 
 def _fit(values: Array, positions: int) -> Array:
-    """For each channel and each whole chunk of that many positions, whether any input fits."""
+    """Returns whether each channel's chunks of that many positions fit, whatever the inputs are."""
     chunks = values[:, : values.shape[1] // positions * positions].astype(np.int32)
     chunks = chunks.reshape(len(values), -1, positions)
     positive, negative = chunks.clip(min=0).sum(axis=2), chunks.clip(max=0).sum(axis=2)
@@ -49,8 +49,8 @@ def _lanes(work: Product) -> int:
 
 
 def _runs(work: Product) -> Array | None:
-    """For each block, the lengths of its runs of fours that fit a chunk. One that does not follows
-    each run but the last. None if too few fit."""
+    """Returns, block after block, the lengths of the runs of fours that each fit a chunk. Every run
+    but a block's last is followed by a four that does not fit. Returns None if too few fit."""
     assert work.values is not None
     if not scalar_core(work).fours or work.layout.depth < 8:
         return None

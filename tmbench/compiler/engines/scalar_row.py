@@ -18,10 +18,7 @@ _LANES = 8
 
 
 def _accepts(work: Product) -> bool:
-    """It changes the weights' values as well as their order, so it takes no compressed ones."""
-    weights = work.layer.weights
-    whole = weights.lookup is None and weights.type == "int8"
-    return work.foldable and whole and not scalar_core(work).signed_bytes
+    return work.foldable and work.has_plain_weights and not scalar_core(work).signed_bytes
 
 
 def _pack(values: Array) -> tuple[Array, int]:

@@ -11,12 +11,12 @@ from tmbench.compiler.engines.common.work import Depthwise
 from tmbench.compiler.lowering import Packed
 from tmbench.compiler.numerics.rescale import words
 
-_MOST_TAPS_X = 16  # they are unrolled
-_MOST_UNROLLED_TAPS = 24  # with up to three lines; a Thumb-1 branch must reach over them
+_MOST_TAPS_X = 16  # the taps of a line are unrolled
+_MOST_UNROLLED_TAPS = 24  # up to three lines are unrolled too, and a Thumb-1 branch must span them
 
 
 def _window(work: Depthwise) -> Window:
-    """A strip for a column that is turned into a line would hold all of it."""
+    """An image one pixel wide is turned into a line, unless the strip would then take much RAM."""
     return work.window if work.copies and work.node.cpu.lean else work.window.along_x()
 
 
@@ -27,7 +27,7 @@ def _accepts(work: Depthwise) -> bool:
 
 
 def _pixels(work: Depthwise) -> int:
-    """The pixels in a block. Blocks are as few as possible, and equal in size if they can be."""
+    """Returns the pixels in a block. Blocks are as few as possible, and equal if they can be."""
     width = _window(work).x.outputs
     blocks = -(-width // scalar_core(work).sliding_pixels)
     return -(-width // blocks)

@@ -10,8 +10,8 @@ from tmbench.compiler.lowering import Call, Packed, Parameter, Scratch
 from tmbench.compiler.numerics.rescale import words
 
 _NAME = "scalar_winograd"
-_SUMS = 256  # of four squares and four channels
-# Input channels. No sum can pass 2**31 with fewer than 1,800, and its scratch allows far fewer.
+_SUMS = 256  # 16 for each of four squares and four channels
+# The most input channels. A sum needs 1,800 to pass 2**31, and the scratch allows far fewer.
 _DEEPEST = 1024
 
 
@@ -25,7 +25,8 @@ def _all_squares(work: Product) -> int:
 
 
 def _values(work: Product, squares: int) -> int:
-    """A strip's inputs and four channels' weights, both transformed. The loop points past them."""
+    """Returns the int16 values in scratch: a strip's transformed inputs, four channels' transformed
+    weights, and 64 more that the loop points to."""
     return 16 * work.layout.tap_depth * (squares + 4) + 64
 
 
@@ -45,7 +46,7 @@ def _cycles(work: Product, squares: int) -> float:
 
 
 def _squares(work: Product) -> int | None:
-    """How many squares are in a strip."""
+    """Returns how many squares of 2x2 outputs form a strip."""
     counts = range(4, min(_all_squares(work) + 4, 65), 4)
     return best_in_ample_room(work, counts, _cycles, lambda count: _scratch_bytes(work, count))
 

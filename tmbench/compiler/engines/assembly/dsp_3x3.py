@@ -1,4 +1,4 @@
-"""The inner loops of `dsp_3x3`: 13 or 15 instructions for an output.
+"""The inner loops of `dsp_3x3`, which take 13 or 15 instructions for an output.
 
 A channel's weights stay in registers while it moves along a band of lines. Each column of three
 inputs is loaded once, and goes into the sums of the three outputs that it belongs to.
@@ -14,13 +14,13 @@ from tmbench.compiler.engines.common.window import Window
 from tmbench.compiler.lowering import Assembly
 
 UPPER, LOWEST = "r0", "r2"  # a column's upper two inputs as halves of a word, and its third
-RESULT = "r1"  # the sum that a column ends
+RESULT = "r1"  # the sum that a column completes
 OUTPUT, INPUT = "r3", "r4"
 STARTED, CONTINUED = "r5", "r6"  # the sums that have had one column, and two
 BIAS = "r7"
-UPPER_WEIGHTS = "r8", "r9", "r10"  # of each column of the window
-LOWEST_WEIGHTS = "r11"  # of the first two columns
-SHIFT = "r12"  # or a short rescaling's addend. Its upper half is also the last weight.
+UPPER_WEIGHTS = "r8", "r9", "r10"  # the upper two weights of each column of the window
+LOWEST_WEIGHTS = "r11"  # the third weights of the first two columns
+SHIFT = "r12"  # the shift, or a short rescaling's addend. Its upper half is also the last weight.
 MULTIPLIER = "lr"
 
 STACK = Frame(table=1, channel_output=1, channel_input=1, loop_end=1, channels_end=1, output_end=1)
@@ -29,13 +29,13 @@ STACK = Frame(table=1, channel_output=1, channel_input=1, loop_end=1, channels_e
 @dataclass(frozen=True)
 class Band:
     output: DspOutput
-    shift: int | None  # that of a short rescaling, if the layer has one
+    shift: int | None  # the shift of the layer's `ShortRescale`, if it has one
     chained: bool  # whether loads are quickest one after another
     window: Window
-    inputs: int  # channels
-    outputs: int
+    inputs: int  # the number of input channels
+    outputs: int  # the number of output channels
     padding: int
-    taps_y: range  # those that lie in the input; the others are padding
+    taps_y: range  # the taps in y that lie in the input; the others are padding
     many_lines: bool
 
     @property
@@ -84,7 +84,7 @@ def _channels(k: Band) -> Iterator[Code]:
 
 
 def _lines(k: Band) -> Iterator[Code]:
-    """From the third column until near the end all are alike, so a loop does those."""
+    """The columns from the third until near the end all need the same code, so a loop does them."""
     x, moved = k.window.x, _Moved()
     alike = min(k.columns - 2, x.size + x.pad - 1) - 2
     unroll = _unroll(k, alike)
@@ -110,8 +110,8 @@ def _lines(k: Band) -> Iterator[Code]:
 
 
 def _unroll(k: Band, alike: int) -> int:
-    """The longest pass that leaves the code short enough for a cache of 1 KB, with the columns that
-    are left over. A single line's loop is seldom run, and stays shorter."""
+    """Returns the most columns in a pass with which the code, left-over columns included, fits a
+    cache of 1 KB. The loop for the first or the last line seldom runs, and is kept shorter."""
     stride = k.window.x.stride
     most = (12 if stride == 1 else 16) if len(k.taps_y) == 3 else 6
     if alike <= most:
@@ -135,7 +135,7 @@ def _column(k: Band, column: int, moved: _Moved) -> Iterator[Code]:
 
 
 def _tap(k: Band, to: str, column: int, y: int, moved: _Moved) -> tuple[Code, Code]:
-    """What comes before the load of an input, and the load itself."""
+    """Returns the code that prepares the load of an input, and the load itself."""
     x = k.window.x
     if y not in k.taps_y:
         return f"mov {to}, #{k.padding}", ()

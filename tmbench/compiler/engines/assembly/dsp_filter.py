@@ -37,7 +37,7 @@ class Line:
 
     output: DspOutput
     shared_shift: int | None  # if the table holds the constants of a `ShortRescale`
-    channels: int  # of the input
+    channels: int  # the number of input channels
     pixels: int
     input_step: int  # from one output's window to the next
     output_step: int
@@ -57,7 +57,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Taps:
-    """A window as `passes` runs of `run` taps each, and a last run of `rest`."""
+    """Splits a window into `passes` runs of `run` taps each, and a last run of `rest` taps."""
 
     run: int
     passes: int
@@ -83,7 +83,7 @@ class _Pointer:
         yield f"{operation} {value}, [{self._register}, #{offset - self._moved}]"
 
     def move_on(self, distance: int) -> Iterator[Code]:
-        """Offsets then count from there."""
+        """Moves the register, so that offsets then count from `distance`."""
         yield advance(self._register, distance - self._moved)
         self._moved = 0
 
@@ -108,11 +108,11 @@ def _together(*pieces: Code) -> Code:
     return [line for lines in zip_longest(*map(flattened, pieces)) for line in lines if line]
 
 
-# A filter of three or five taps, which moves on by one input.
+# A short filter has three or five taps, and a stride of 1.
 
 OUTPUT, EVEN, ODD, BIAS, MULTIPLIER, SHIFT = "r3", "r1", "r2", "r4", "r5", "r6"
 TAPS = "r7", "r8", "r9", "r10"  # each holds a tap and the one after it
-PAIRS = "r11", "r12", "lr"  # of inputs, in turn
+PAIRS = "r11", "r12", "lr"  # they take turns to hold a pair of inputs
 ZERO, END = "r9", "r10"  # three taps leave room for the output's zero point and the loop's end
 _STEPS_IN_LOOP = 6  # each makes two outputs; a multiple of both numbers of pairs
 
@@ -135,7 +135,7 @@ class _ShortFilter:
         self._k, self._taps = line, taps
         self._by_product = shifts_by_product(line, taps)
         self._input, self._output = _Pointer(INPUT), _Pointer(OUTPUT)
-        self._count = (taps + 1) // 2  # of pairs
+        self._count = (taps + 1) // 2  # how many pairs of inputs an output reads
         self._end = END if taps == 3 else EVEN
         self._first = 0  # the step that the pointers count from
 
@@ -171,7 +171,7 @@ class _ShortFilter:
         yield f"cmp {OUTPUT}, {self._end}", "bne <-steps"
 
     def _load_pair(self, pair: int, meanwhile: Code = ()) -> Iterator[Code]:
-        """It loads only those inputs that there are."""
+        """Near the end of the line, it loads only the inputs that exist."""
         k, to = self._k, PAIRS[pair % self._count]
         inputs = k.pixels + self._taps - 1 - 2 * pair
         offset = 2 * (pair - self._first) * k.input_step
@@ -217,7 +217,7 @@ def fits_short_filter(line: Line) -> bool:
     return (2 * _STEPS_IN_LOOP + 5) * max(line.input_step, line.output_step) <= FARTHEST
 
 
-# Any filter, by blocks of outputs.
+# A block filter has any shape, and makes a block of outputs at a time.
 
 _FREE = (*(f"r{n}" for n in range(2, 13)), "lr")
 

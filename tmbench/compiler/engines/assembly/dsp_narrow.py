@@ -14,14 +14,14 @@ from tmbench.compiler.engines.assembly.thumb2 import ALIGN, Frame, advance, func
 from tmbench.compiler.lowering import Assembly
 
 ROW, WEIGHTS = "r0", "r1"
-FACTORS = "r2", "r3"  # a step of each channel
+FACTORS = "r2", "r3"  # a step of each channel's weights
 INPUTS = "r12", "lr"
-SUMS = ("r4", "r5"), ("r6", "r7"), ("r8", "r9"), ("r10", "r11")  # of each row
-# From the end of one block's sums to the start of the next's.
+SUMS = ("r4", "r5"), ("r6", "r7"), ("r8", "r9"), ("r10", "r11")  # by row and channel
+# While a block's outputs are made, the same registers have these uses.
 MULTIPLIER, SHIFT, TABLE, OUTPUT = *FACTORS, *INPUTS
 STACK = Frame(table=1, output=1, row_end=1, output_end=1)
 
-_MOST_STEPS = 10  # in the loop and after it, so that a block fits a code cache of 1 KB
+_MOST_STEPS = 10  # in the loop and after it together, so that a block fits a code cache of 1 KB
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from tmbench.model.graph import DTYPES
 
 @dataclass(frozen=True)
 class DspOutput:
-    """`multiplier` and `shift` are registers with a channel's `Rescale.dsp_columns`. The `spare`
-    register is needed only by a layer in which some channel does not shift right."""
+    """In its methods, `multiplier` and `shift` are registers that hold a channel's
+    `Rescale.dsp_columns`. `spare` is needed only if some channel does not shift right."""
 
     rescale: Rescale
 
@@ -30,7 +30,7 @@ class DspOutput:
 
     @property
     def clamp_bytes(self) -> int:
-        """The code that `saturate` takes beyond its SSAT."""
+        """The bytes of code that `saturate` takes beside its SSAT."""
         return 10 * ((self.rescale.low > -128) + (self.rescale.high < 127))
 
     def scale(self, total: str, multiplier: str, shift: str, spare: str = "") -> Iterator[Code]:
@@ -51,7 +51,7 @@ class DspOutput:
         yield f"adc {total}, {total}, #{self.rescale.zero_point}"
 
     def saturate(self, total: str, shift: int = 0) -> Iterator[Code]:
-        """It can first shift right, without rounding."""
+        """Clamps to the output's range, after shifting right by `shift` without rounding."""
         low, high = int(self.rescale.low), int(self.rescale.high)
         yield f"ssat {total}, #{8 * self.size}, {total}" + (f", asr #{shift}" if shift else "")
         if low > -128:
@@ -60,7 +60,7 @@ class DspOutput:
             yield f"cmp {total}, #{high}", "it gt", f"movgt {total}, #{high}"
 
     def finish(self, total: str, multiplier: str, shift: str, spare: str) -> Iterator[Code]:
-        """All but the store."""
+        """Scales, rounds and saturates."""
         yield self.scale(total, multiplier, shift, spare)
         yield self.round(total, shift, spare)
         yield self.saturate(total)

@@ -17,7 +17,7 @@ END_MARK = 0x80008000  # follows a block's weights to end its loop; no pair of w
 INPUTS = "r0", "r1"  # a step of each row
 PAIRS = "r2", "r3"  # a step of each pair of channels
 ROW = "r4"
-WEIGHTS = OUTPUT = "r5"  # while the sums are made, and afterwards
+WEIGHTS = OUTPUT = "r5"  # the weights while the sums are made, and the output afterwards
 SUMS = ("r6", "r7", "r8", "r9"), ("r10", "r11", "r12", "lr")  # by row and channel
 
 STACK = Frame(
@@ -48,15 +48,15 @@ class Loops:
     chained: bool  # whether loads are quickest one after another
     channels: int
     steps: int
-    block_words: int  # of weights
+    block_words: int  # the words of a block's weights
     unroll: int  # the steps in the loop for two rows; 0 if they need no loop
     odd_unroll: int  # the same for a single row
     odd: bool  # whether a single row may follow a line's pairs of rows
     copies: bool  # whether each block of weights is first copied to RAM
     copying_row: bool  # whether a single first row makes that copy as it reads them
-    pixels: int  # of a line
+    pixels: int  # in each line
     row_bytes: int  # from one row of the strip to the next
-    line_bytes: int  # from one line of the strip to the next; 0 if it is as one line
+    line_bytes: int  # from one line of the strip to the next; 0 if they are done as one line
     output_step: int  # elements from row to row
     output_line: int  # elements from line to line
 
@@ -69,7 +69,7 @@ class Loops:
         return -(-self.channels // 4)
 
     def bytes_read(self, unroll: int) -> int:
-        """How far making its sums moves along a row. A loop loads one step too many."""
+        """Returns how far making its sums moves along a row. A loop loads one step too many."""
         return 4 * self.steps + (4 if unroll else 0)
 
 
@@ -110,7 +110,7 @@ def _start_block(k: Loops) -> Iterator[Code]:
 
 
 def _copy_words(count: int) -> Iterator[Code]:
-    """From r0 to r1."""
+    """Copies from where r0 points to where r1 points."""
 
     def move(words: int) -> Code:
         if words == 1:
@@ -124,7 +124,7 @@ def _copy_words(count: int) -> Iterator[Code]:
 
 
 def _lines(k: Loops) -> Iterator[Code]:
-    """r3 counts them. Each is pairs of rows, and then perhaps a single row."""
+    """r3 counts the lines. Each line is some pairs of rows, and then perhaps a single row."""
     output_bytes = k.output_step * k.output.size
     yield "next_line:"
     yield f"ldr r2, {STACK('output_bytes')}"

@@ -20,12 +20,12 @@ from tmbench.compiler.lowering import Assembly
 INPUTS, FACTORS = ("r0", "r1"), ("r2", "r3")
 STRIP, WEIGHTS = Stream("r4", 2, 4), Stream("r5", 4, 4)
 SUMS = ("r6", "r7", "r8", "r9"), ("r10", "r11", "r12", "lr")  # by patch and channel
-# While the outputs are made.
+# While the outputs are made, the same registers have these uses.
 WAITING, CONSTANTS, OUTPUT = "r0", "r1", "r2"
 VALUES = "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr"
 
 BLOCK_CONSTANTS = 13  # words: three for each channel's rescaling, and the block's first channel
-# The sums wait in a record for each patch and channel. A ninth has the passes of the next sum.
+# The sums wait in one record for each patch and channel. A ninth says how many passes each takes.
 RECORDS = 9
 
 STACK = Frame(
@@ -49,14 +49,14 @@ STACK = Frame(
 class Loops:
     transforms: Transforms
     output: DspOutput
-    shift: int | None  # that of a short rescaling, if the layer has one
-    unroll: int  # the steps of a pass
+    shift: int | None  # the shift of the layer's `ShortRescale`, if it has one
+    unroll: int  # the steps in a pass of the loop
     output_step: int
     output_line: int
 
     @property
     def passes(self) -> list[int]:
-        """For each sum."""
+        """How many passes of the loop each sum takes."""
         k = self.transforms
         return [count * k.steps // self.unroll for count in k.products_in_sums]
 
@@ -90,7 +90,7 @@ def _blocks(k: Loops) -> Iterator[Code]:
 
 
 def _sums(k: Loops) -> Iterator[Code]:
-    """r1 has the passes that a sum takes. After the last sum there are none."""
+    """r1 holds the number of passes that the next sum takes, which is 0 after the last sum."""
     loops = max(k.passes) > 1
     yield ALIGN, "next_sum:"
     yield when(loops, f"str r1, {STACK('passes')}")
@@ -126,7 +126,7 @@ def _step(k: Loops, at: int, starts: bool = False) -> Iterator[Code]:
 
 
 def _outputs(k: Loops) -> Iterator[Code]:
-    """For each patch, a loop over the channels."""
+    """Loops over the channels of each patch."""
     yield f"ldr {OUTPUT}, [{STRIP.register}, #4]"
     yield f"ldr {CONSTANTS}, {STACK('constants_end')}", f"ldr {WAITING}, {STACK('records')}"
     yield f"ldr r3, [{CONSTANTS}]", f"adds {STRIP.register}, #8"
@@ -139,7 +139,7 @@ def _outputs(k: Loops) -> Iterator[Code]:
 
 
 def _patch(k: Loops) -> Code:
-    """One channel's outputs. Each column of sums gives a value for each line as it is needed."""
+    """Makes one channel's outputs. Each column of sums is combined only when it is needed."""
     y, x = k.transforms.y, k.transforms.x
     bias, multiplier, other = (value(f"ldr {{0}}, [{CONSTANTS}, #{4 * at}]") for at in range(3))
     sums = [[value(f"sum {column} {row}") for row in range(y.sums)] for column in range(x.sums)]
@@ -167,7 +167,7 @@ def _patch(k: Loops) -> Code:
 
 
 def _finish(k: Loops) -> Code:
-    """From a sum and its channel's two constants, in place."""
+    """Turns a sum and its channel's two constants into an output, in the sum's register."""
     if k.shift is None:
         return k.output.finish("{0}", "{2}", "{3}", "")
     return "smmla {0}, {1}, {2}, {3}", k.output.saturate("{0}", k.shift)

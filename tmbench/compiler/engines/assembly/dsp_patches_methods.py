@@ -17,14 +17,14 @@ Values = Sequence[Value]
 @dataclass(frozen=True)
 class Method:
     stride: int
-    count: int  # of outputs
-    inputs: Callable[[Values], Values]  # from the inputs that they read, a factor for each product
-    weights: Callable[[Values], Values]  # from the three taps, the other factor
+    count: int  # how many outputs it makes
+    inputs: Callable[[Values], Values]  # turns their inputs into one factor of each product
+    weights: Callable[[Values], Values]  # turns the three taps into the other factor
     sum_of: tuple[int, ...]  # the sum that each product is added to
-    # From the sums: the outputs, and an order of work that keeps few values alive.
+    # Turns the sums into the outputs, and gives an order of work that keeps few values alive.
     outputs: Callable[[Values], tuple[Values, Values]]
-    bias_factor: int  # sum 0 is in every output, divided by this
-    product_order: tuple[int, ...]  # the transforms keep few values alive in this order
+    bias_factor: int  # every output includes sum 0 divided by this
+    product_order: tuple[int, ...]  # in this order, the transforms keep few values alive
 
     @property
     def reach(self) -> int:
@@ -61,7 +61,7 @@ def _two_weights(g: Values) -> Values:
 
 
 def _two_outputs(m: Values) -> tuple[Values, Values]:
-    """They are (m0 + m1) / 2 + m2 and (m0 + m1) / 2 - m1 - m3."""
+    """The outputs are (m0 + m1) / 2 + m2 and (m0 + m1) / 2 - m1 - m3."""
     both, rest = _word("add", m[0], m[1]), _word("add", m[1], m[3])
     outputs = _word("add", m[2], both, "asr #1"), _word("rsb", rest, both, "asr #1")
     return outputs, (m[0], m[1], both, m[2], outputs[0], m[3], outputs[1])
@@ -76,7 +76,7 @@ def _four_inputs(d: Values) -> Values:
 
 
 def _four_weights(g: Values) -> Values:
-    """The polynomial g0 + g1 x + g2 x^2 at 1, -1, 2 and -2, and then its outer coefficients."""
+    """Returns the polynomial g0 + g1 x + g2 x^2 at 1, -1, 2 and -2, and then g2 and g0."""
     ends, far, middle = _plus(g[0], g[2]), _plus(_twice(_twice(g[2])), g[0]), _twice(g[1])
     return (
         _plus(ends, g[1]),
@@ -89,9 +89,9 @@ def _four_weights(g: Values) -> Values:
 
 
 def _four_outputs(m: Values) -> tuple[Values, Values]:
-    """With s, d = m0 +- m1 and t, e = m2 +- m3, they are (t - 4 s + 6 m5) / 24, (e / 2 - d) / 6,
-    (t - s) / 6 and (2 e - d) / 6 + m4. No division leaves a remainder, so a rounded product with
-    2^32 / 6 does it exactly."""
+    """With s, d = m0 +- m1 and t, e = m2 +- m3, the outputs are (t - 4 s + 6 m5) / 24,
+    (e / 2 - d) / 6, (t - s) / 6 and (2 e - d) / 6 + m4. No division leaves a remainder, so a
+    rounded product with 2^32 / 6 does it exactly."""
     sixth = value(set_to("{0}", round(2**32 / 6)))
     s, d = _word("add", m[0], m[1]), _word("sub", m[0], m[1])
     t, e = _word("add", m[2], m[3]), _word("sub", m[2], m[3])

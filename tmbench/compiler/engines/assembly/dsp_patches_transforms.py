@@ -45,7 +45,7 @@ class Transforms:
 
     @cached_property
     def products(self) -> list[tuple[int, int]]:
-        """Those of one sum lie together, and so do the sums of one column."""
+        """The products in stored order. A sum's products lie together, as do a column's sums."""
         pairs = itertools.product(range(len(self.y.sum_of)), range(len(self.x.sum_of)))
         return sorted(pairs, key=lambda pair: (self.x.sum_of[pair[1]], self.y.sum_of[pair[0]]))
 
@@ -56,11 +56,11 @@ class Transforms:
 
     @property
     def group_words(self) -> int:
-        """The inputs of two patches, and then the address of their outputs."""
+        """A group holds the inputs of two patches, and then the address of their outputs."""
         return 2 * self.steps * len(self.products) + 1
 
     def columns(self, groups: int) -> int:
-        """The input pixels along x that so many groups read."""
+        """Returns how many input pixels along x that many groups read."""
         return (2 * self.x.count * groups - 1) * self.x.stride + 3
 
 
@@ -87,8 +87,8 @@ def _widened(word: Value, half: int) -> Value:
 
 @lru_cache(maxsize=16)
 def transform_weights(k: Transforms) -> Assembly:
-    """Takes a block of weights, their place, and the block's end. A pass does a step of two output
-    channels, whose 18 taps lie two to a word."""
+    """Takes a block of weights, where to write it, and the block's end. A pass does one step of two
+    output channels, whose 18 taps lie two to a word."""
     stores = Stores(TARGET)
     order: list[Step] = []
     for lane in range(2):
@@ -106,9 +106,9 @@ def transform_weights(k: Transforms) -> Assembly:
 
 @lru_cache(maxsize=16)
 def transform_down(k: Transforms, groups: int) -> Assembly:
-    """Takes an array of pointers: to its place, to the end of that, and to each line. It makes a
-    plane of [column, step] for each product along y. The even bytes of a word are one step, and
-    the odd bytes the next."""
+    """Takes an array of pointers: to where it writes, to the end of that, and to each input line.
+    It makes a plane of [column, step] for each product along y. The even bytes of a word are one
+    step, and the odd bytes the next."""
     end, *lines = VALUES[-1 - k.y.reach :]
     words = [value(f"ldr {{0}}, [{line}], #4") for line in lines]
     stores = Stores(TARGET)
@@ -125,7 +125,7 @@ def transform_down(k: Transforms, groups: int) -> Assembly:
 
 @lru_cache(maxsize=16)
 def transform_across(k: Transforms, groups: int) -> Assembly:
-    """Takes the planes, and the first group's place."""
+    """Takes the planes, and where to write the first group."""
     return function(2, (f"sub sp, #{STACK.size}", _planes(k, groups), f"add sp, #{STACK.size}"))
 
 

@@ -16,13 +16,13 @@ from tmbench.compiler.lowering import Assembly
 
 PAIRS = "r0", "r1", "r2"  # a step of each pair's weights
 INPUTS = "r3"  # a step of the row
-WORD, SPARE = "r12", "lr"  # the row's next four bytes; if paired, the spare has the four after
+WORD, SPARE = "r12", "lr"  # the row's next four bytes; if paired, SPARE has the four after those
 ROW, WEIGHTS = "r4", "r5"
 SUMS = "r6", "r7", "r8", "r9", "r10", "r11"
-# From the end of one block's sums to the start of the next's.
+# While a block's outputs are made, the same registers have these uses.
 MULTIPLIER, SHIFT, BIASES, SCALES, OUTPUT = "r0", "r1", "r2", "r12", "lr"
 
-# `scale` is the multiplier and shift of a uniform layer, or else where the next channel's lie.
+# If all channels share a multiplier and shift, `scale` holds them. Otherwise it points to the next.
 STACK = Frame(scale=2, biases=1, output=1, row=1, loop_end=1, output_end=1)
 
 
@@ -68,8 +68,8 @@ def _blocks(k: Blocks) -> Iterator[Code]:
 
 
 def _eights(k: Blocks) -> Iterator[Code]:
-    """Eight positions at a time. The loop must fit a code cache of 1 KB with the rest of the block,
-    and is entered part of the way through so that its last pass is whole."""
+    """Does eight positions at a time. With the rest of the block, the loop must fit a code cache of
+    1 KB. It is entered part of the way through, so that its last pass is whole."""
     eights = k.depth // 8
     most = 4 - (k.depth % 8 > 0) - (not k.paired) - (not k.output.shifts_right)
     if k.count == 1 and k.depth < 1024:  # too few passes to pay for fetching a longer loop
@@ -133,7 +133,7 @@ def _load_next(k: Blocks, pair: str) -> Code:
 
 
 def _outputs(k: Blocks) -> Iterator[Code]:
-    """Leaves the output's end in r3. The row's register is the spare one, where that is needed."""
+    """Leaves the output's end in r3. If a spare register is needed, it borrows the row's."""
     if k.uniform:
         yield f"ldr {MULTIPLIER}, {STACK('scale')}", f"ldr {SHIFT}, {STACK('scale', 1)}"
     else:

@@ -13,9 +13,8 @@ from tmbench.compiler.lowering import Assembly
 
 ROW, RECORDS, OUTPUT = "r0", "r1", "r2"
 TOTAL, SPARE = "r0", "lr"
-_OTHERS = tuple(
-    f"r{n}" for n in range(3, 13)
-)  # two for each word of the row; the rest take records
+# Each word of the row takes two of these registers, and the rest hold a channel's record.
+_OTHERS = tuple(f"r{n}" for n in range(3, 13))
 
 DEEPEST = 16
 

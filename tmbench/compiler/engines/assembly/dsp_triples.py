@@ -13,8 +13,8 @@ from tmbench.compiler.engines.assembly.thumb2_order import ordered
 from tmbench.compiler.engines.assembly.thumb2_steps import Passes, Stream
 from tmbench.compiler.lowering import Assembly
 
-LANE = 21  # bits
-UP = 32 - LANE  # a lane is taken out into the top of a register
+LANE = 21  # the bits of a lane
+UP = 32 - LANE  # a lane that is taken out is shifted up by this, to the top of a register
 
 INPUTS, PAIRS = ("r0", "r1"), ("r2", "r3")
 STRIP, WEIGHTS = Stream("r4", 2, 2), Stream("r5", 2, 2)
@@ -27,7 +27,7 @@ STACK = Frame(strip=1, strip_end=1, blocks_end=1, steps_end=1)
 @dataclass(frozen=True)
 class Loops:
     output: DspOutput
-    shift: int | None  # that of a short rescaling, if the layer has one
+    shift: int | None  # the shift of the layer's `ShortRescale`, if it has one
     pipeline: str
     steps: int
     passes: Passes
@@ -35,8 +35,8 @@ class Loops:
 
     @property
     def constants(self) -> int:
-        """The words before a block's weights: two or three for each channel's rescaling, the
-        block's first channel, and each pair's sum to start from."""
+        """The number of words before a block's weights. They are two or three for each channel's
+        rescaling, the number of the block's first channel, and each pair's starting sum."""
         return (12 if self.shift is None else 8) + 1 + 4
 
     def constant(self, to: str, index: int) -> str:
@@ -114,13 +114,13 @@ def _outputs(k: Loops) -> Iterator[Code]:
 
 
 def _by_channel(sums: Sequence[str], middles: Sequence[str]) -> list[tuple[str, str, str]]:
-    """Where `_separate` leaves each channel's sum for each pixel."""
+    """Returns the registers in which `_separate` leaves each channel's sum for each pixel."""
     return [(sums[0], sums[2], middles[1]), (middles[0], sums[1], sums[3])]
 
 
 def _separate(sums: Sequence[str], middles: Sequence[str]) -> Iterator[Code]:
-    """The lanes start at bits 1, 22 and 43. Each middle lane holds two sums, and the other of them
-    is an outer lane of the other word of inputs."""
+    """The lanes start at bits 1, 22 and 43. A middle lane holds two sums added together. One of
+    them is also an outer lane for the other input word, so subtracting it leaves the other."""
     for middle, low, high in zip(middles, sums[::2], sums[1::2], strict=True):
         yield f"lsr {middle}, {low}, #{LANE + 1}", f"add {middle}, {middle}, {high}, lsl #{UP - 1}"
         yield f"lsl {low}, {low}, #{UP - 1}", f"bfc {high}, #0, #{UP}"

@@ -17,13 +17,13 @@ STRIP = "r4"
 WINDOWS = "r5", "r8", "r9"
 OUTPUT, TRIPLES, LEFT_IN_LINE, PASSES = "r10", "r11", "r12", "lr"
 
-LONGEST_RUN = 16  # positions without a loop
+LONGEST_RUN = 16  # the most positions that are written out without a loop
 _UNROLL = 8
 
 
 @dataclass(frozen=True)
 class Windows:
-    """In bytes of the input, where a window is some runs of neighbouring bytes."""
+    """A window is some runs of neighbouring bytes. Distances in the input are in bytes."""
 
     pipeline: str
     runs: int
@@ -36,7 +36,7 @@ class Windows:
 
     @property
     def pointers(self) -> tuple[str, ...]:
-        """One serves for all three pixels, if they lie at known and short distances."""
+        """One pointer serves all three pixels, if they lie at known and short distances."""
         is_near = 2 * self.pixel_step + LONGEST_RUN <= FARTHEST
         return WINDOWS[:1] if is_near and self.width % 3 == 0 else WINDOWS
 
@@ -70,7 +70,7 @@ def _next_pixel(k: Windows, pointer: str, moved: int = 0, pixels: int = 1) -> It
 
 
 def _looped(k: Windows) -> int:
-    """The positions of a run that a loop does."""
+    """Returns how many positions of a run are done by a loop."""
     return k.run // _UNROLL * _UNROLL if k.run > LONGEST_RUN else 0
 
 
@@ -90,9 +90,9 @@ def _window(k: Windows) -> Iterator[Code]:
 
 
 def _positions(k: Windows, count: int, step: int) -> Code:
-    """Then the windows' pointers move on by `step`. Positions at which the windows overlap come
-    together, so that they share loads. Each is stored after the loads of the next, where a
-    Cortex-M4 loses no cycle."""
+    """Copies `count` positions, and then moves the windows' pointers on by `step`. Positions at
+    which the windows overlap are done together, so that they share loads. Each is stored after the
+    loads of the next, where a Cortex-M4 loses no cycle."""
 
     def load(pixel: int, at: int) -> Value:
         pointer, offset = (pixel, 0) if len(k.pointers) > 1 else (0, pixel * k.pixel_step)

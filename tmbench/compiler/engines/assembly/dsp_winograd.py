@@ -13,7 +13,7 @@ INPUTS, WEIGHTS = "r4", "r5"
 SUMS = "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr"  # by pixel pair and channel
 
 STACK = Frame(
-    sums=4 * len(SUMS),  # of each m
+    sums=4 * len(SUMS),  # the sums of m0 to m3
     next_sums=1,
     inputs_end=1,
     inputs=1,

@@ -11,8 +11,11 @@ from tmbench.compiler.engines.assembly.thumb2 import listed
 
 @dataclass(frozen=True)
 class Value:
-    """Lines in which {0} is the result and {1} on are the operands. Equal values are computed once.
-    If nothing else needs the first operand, the result takes its register."""
+    """Lines that compute a value. In them, {0} is the result and {1} onwards are the operands.
+
+    Equal values are computed once. The result takes the first operand's register if nothing else
+    needs that operand.
+    """
 
     lines: tuple[str, ...]
     operands: tuple["Value", ...]
@@ -27,7 +30,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Action:
-    """Lines without a result, such as a store, in which {0} on are the operands."""
+    """Lines without a result, such as a store. In them, {0} onwards are the operands."""
 
     lines: tuple[str, ...]
     operands: tuple[Value, ...]
@@ -35,7 +38,7 @@ class Action:
 
 @dataclass(frozen=True)
 class Words:
-    """The next few words at a pointer, which one LDM loads. The values only name them."""
+    """The next few words at a pointer, which one LDM loads. `values` only serve as their names."""
 
     pointer: str
     values: tuple[Value, ...]
@@ -54,8 +57,10 @@ def action(code: Code, *operands: Value) -> Action:
 
 
 def straight(order: Sequence[Step], registers: Sequence[str]) -> Iterator[str]:
-    """Each value is computed where it stands in the order, or when it is first needed. The order
-    must keep no more values alive than there are registers, which are given in rising order."""
+    """Yields the code. Each value is computed where it stands in `order`, or when first needed.
+
+    The order must keep no more values alive than there are `registers`, which are in rising order.
+    """
     known: set[Value] = set()
     steps = [step for wanted in order for step in _with_operands(wanted, known)]
     uses = Counter(operand for step in steps for operand in step.operands)

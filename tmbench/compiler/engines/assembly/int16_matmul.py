@@ -26,18 +26,18 @@ class Tile:
     lanes: int
     blocks: int
     depth: int
-    output_step: int  # elements
+    output_step: int  # the elements from row to row
     multiplier: int
-    shift: int  # to the right, of a sum times the multiplier
+    shift: int  # how far a sum times the multiplier is shifted to the right
 
     @property
     def run(self) -> int:
-        """The positions in a step."""
+        """The number of positions in a step."""
         return 8 if self.helium else 2
 
     @property
     def sums(self) -> list[tuple[int, int, str, str]]:
-        """The row, the lane and the registers of each."""
+        """The row, the lane and the two registers of each sum."""
         places = ((row, lane) for lane in range(self.lanes) for row in range(self.rows))
         return [(*place, *SUMS[at]) for at, place in enumerate(places)]
 
@@ -100,7 +100,7 @@ def _helium_step(k: Tile, step: int, count: int, starts: bool) -> Iterator[Code]
 
 
 def _set_multiplier(k: Tile) -> Code:
-    """It is shifted so that the output lies in the high word of the product."""
+    """The multiplier is shifted so that the output lies in the high word of the product."""
     return set_to(MULTIPLIER, k.multiplier << max(32 - k.shift, 0))
 
 

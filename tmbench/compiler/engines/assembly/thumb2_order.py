@@ -1,8 +1,8 @@
 """Puts straight Thumb-2 code in the order that suits a core's pipeline.
 
-A Cortex-M33 gives loads, products and shifted sums a cycle late. So does a Cortex-M7, which also
-starts two instructions at once if they need different units. A Cortex-M4 waits for none of these,
-and its code stays as it was written.
+On a Cortex-M33, the result of a load, a product or a shifted sum is ready a cycle late. The same
+holds on a Cortex-M7, which also starts two instructions at once if they need different units. A
+Cortex-M4 waits for none of these, so its code stays as it was written.
 """
 
 import re
@@ -31,8 +31,8 @@ class _Operation:
 
 
 def ordered(pipeline: str, *code: Code) -> Code:
-    """The code must have no labels or branches, name each operand (`add r0, r0, r1`), and load
-    nothing that it has stored."""
+    """Reorders the code. It must have no labels or branches, must name every operand (as in
+    `add r0, r0, r1`), and must load nothing that it has stored."""
     if pipeline == "cortex-m4":
         return code
     return _ordered(tuple(flattened(code)), dual=pipeline == "cortex-m7")
@@ -40,11 +40,15 @@ def ordered(pipeline: str, *code: Code) -> Code:
 
 @lru_cache(maxsize=256)
 def _ordered(lines: tuple[str, ...], dual: bool) -> tuple[str, ...]:
-    """In each cycle it starts what is ready and has the longest chain of work after it."""
+    """In each cycle, this starts the ready instruction with the longest chain of work after it."""
     source = iter(lines)
     code = [_parsed((line, next(source)) if line[:3] == "it " else (line,)) for line in source]
     after = [
-        {at: _gap(op, later, dual) for at, later in enumerate(code) if at > i and _binds(op, later)}
+        {
+            at: _gap(op, later, dual)
+            for at, later in enumerate(code)
+            if at > i and _must_precede(op, later)
+        }
         for i, op in enumerate(code)
     ]
     chain, waits_for = [0] * len(code), [0] * len(code)
@@ -59,7 +63,7 @@ def _ordered(lines: tuple[str, ...], dual: bool) -> tuple[str, ...]:
         for _ in range(1 + dual):
             ready = [i for i in left if not waits_for[i] and ready_at[i] <= cycle]
             if older:
-                ready = [i for i in ready if _pair(older, code[i])]
+                ready = [i for i in ready if _start_together(older, code[i])]
             elif dual:  # these can only be the first of two
                 ready = [i for i in ready if code[i].unit == "simd"] or ready
             if not ready:
@@ -98,12 +102,12 @@ def _parsed(lines: tuple[str, ...]) -> _Operation:
     return _Operation(lines, unit, frozenset(reads), frozenset(writes), frozenset(early))
 
 
-def _binds(first: _Operation, later: _Operation) -> bool:
+def _must_precede(first: _Operation, later: _Operation) -> bool:
     return bool(first.writes & (later.reads | later.writes) or first.reads & later.writes)
 
 
 def _gap(first: _Operation, later: _Operation, dual: bool) -> int:
-    """The least cycles from the start of one to the start of the other."""
+    """Returns the fewest cycles from the start of `first` to the start of `later`."""
     passed = first.writes & later.reads
     if not passed:
         return 0
@@ -115,7 +119,7 @@ def _gap(first: _Operation, later: _Operation, dual: bool) -> int:
     return 1 + is_late + (1 if passed & later.early else -(later.unit == "store"))
 
 
-def _pair(older: _Operation, younger: _Operation) -> bool:
+def _start_together(older: _Operation, younger: _Operation) -> bool:
     if younger.unit == "simd" or {older.unit, younger.unit} <= {"multiply", "store"}:
         return False
     return not (older.shifts and younger.shifts)

@@ -11,11 +11,12 @@ _NEAR = 128  # bytes that a 16-bit load can reach, or nearly
 
 @dataclass(frozen=True)
 class Stream:
-    """Its register points at the last word of the steps that are done, so that the load of that
-    word can move it there at no cost. It moves as seldom as keeps the other loads short."""
+    """Words that are read in order. The register points at the last word of the finished steps, so
+    that the load of that word can move it there at no cost. It moves only as often as is needed to
+    keep the other loads 16 bits long."""
 
     register: str
-    words: int  # of a step
+    words: int  # in each step
     widest: int  # the words of the wider stream: both move together, to keep the code aligned
 
     def load(self, to: str, word: int, step: int, steps: int) -> str:
@@ -27,7 +28,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Passes:
-    """Steps as some that stand alone, and then a loop."""
+    """Splits steps into `first` that stand alone, and then `count` passes of `unroll` each."""
 
     first: int
     count: int
@@ -35,7 +36,7 @@ class Passes:
 
     @staticmethod
     def of(steps: int, most: int) -> "Passes":
-        """With the fewest passes whose code has no more than `most` steps."""
+        """Returns the split with the fewest passes whose code has at most `most` steps."""
         if steps <= most:
             return Passes(steps, 0, 0)
         count = next(n for n in range(2, steps + 1) if steps - steps // n * (n - 1) <= most)

@@ -1,4 +1,5 @@
-"""Cuts the weights of `scalar_chunks` into chunks, whose sums fit 16 bits whatever the input."""
+"""Cuts the weights of `scalar_chunks` into chunks: runs of positions whose sum fits 16 bits,
+whatever the inputs are."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,23 +9,23 @@ import numpy as np
 from tmbench.compiler.engines.common.tiles import padded
 from tmbench.model.graph import Array
 
-HALF = 2**15  # each chunk starts at this, so that its lower half is never negative
-_LONGEST = 9  # positions in a chunk
-# The byte that announces a chunk of each length, or with length 0 the end of a block. It says
-# where the code for that length is: see chunk_code() in simd/riscv_chunks.h.
+HALF = 2**15  # each chunk's sum starts at this, so that its lower half is never negative
+_LONGEST = 9  # the most positions in a chunk
+# For each length, the byte that announces such a chunk. Length 0 marks the end of a block. The byte
+# says where the code for that length is: see chunk_code() in simd/riscv_chunks.h.
 _CODES = np.cumsum([0, 1, *((68 * length + 96 + 15) // 16 for length in range(1, _LONGEST))])
-# A chunk ends where either channel of its block needs it to, so channels are matched with those
-# that end theirs at the same places. That saves about 7% of the chunks. With few positions it does
-# not pay for finding each channel's output, and with many it gains little and takes long.
+# A chunk ends where either of its block's two channels needs it to. So each channel is matched with
+# one whose chunks end at similar places, which saves about 7% of the chunks. With few positions,
+# finding each channel's output costs more than that. With many, matching is slow and gains little.
 _MATCHED_DEPTHS, _MATCHED_AMONG = range(16, 257), 128
 
 
 @dataclass(frozen=True)
 class Chunks:
-    stream: Array  # for each block of two channels: each chunk's code and weights, then the end
-    counts: Array  # of each block's chunks
+    stream: Array  # for each block of two channels: each chunk's code and weights, then an end code
+    counts: Array  # how many chunks each block has
     order: Array  # the channels, block after block
-    matched: bool
+    matched: bool  # whether that order differs from the model's
 
 
 def chunks_of(weights: Array) -> Chunks:
@@ -32,7 +33,7 @@ def chunks_of(weights: Array) -> Chunks:
     return _chunks_of(weights.astype(np.int8).tobytes(), weights.shape[1])
 
 
-@lru_cache(maxsize=256)  # a layer is lowered again for each height of band
+@lru_cache(maxsize=256)  # the scheduler lowers a layer again for each number of rows that it tries
 def _chunks_of(data: bytes, depth: int) -> Chunks:
     weights = np.frombuffer(data, np.int8).reshape(-1, depth)
     matched = depth in _MATCHED_DEPTHS and len(weights) % 2 == 0 and len(weights) > 2
@@ -45,8 +46,8 @@ def _chunks_of(data: bytes, depth: int) -> Chunks:
         weights, longest = weights[order], longest[order]
     starting = _starts(np.minimum(longest[::2], longest[1::2]))
 
-    # Each position has a code and two weights, of which only some are kept. One more position has
-    # the code that ends the block, and in place of weights the distances to its channels.
+    # Each position gets a code and two weights, and `kept` says which of those are stored. One more
+    # position holds the code that ends the block, and the distances to the block's two channels.
     positions = np.pad(weights.reshape(-1, 2, depth).swapaxes(1, 2), ((0, 0), (0, 1), (1, 0)))
     positions[:, :, 0] = _CODES[starting].astype(np.uint8).view(np.int8)
     kept = np.ones(positions.shape, bool)
@@ -58,7 +59,7 @@ def _chunks_of(data: bytes, depth: int) -> Chunks:
 
 
 def _longest_chunks(weights: Array) -> Array:
-    """For each channel, how many positions fit from each one on. After the last there is a 0."""
+    """Returns the longest chunk that can start at each position of each channel, and a last 0."""
     wide = weights.astype(np.int32)
     both = np.maximum(127 * wide, -128 * wide), np.maximum(128 * wide, -127 * wide)
     highest, lowest = (np.pad(part, ((0, 0), (1, 0))).cumsum(axis=1) for part in both)
@@ -71,7 +72,7 @@ def _longest_chunks(weights: Array) -> Array:
 
 
 def _starts(longest: Array) -> Array:
-    """The length of the chunk that starts at each position, or 0 if none does."""
+    """Returns the length of the chunk that starts at each position, or 0 where none does."""
     starting = np.zeros(longest.size, np.int8)
     at = np.arange(0, longest.size, longest.shape[1])
     while (taken := longest.ravel()[at]).any():
@@ -81,7 +82,7 @@ def _starts(longest: Array) -> Array:
 
 
 def _matches(longest: Array) -> Array:
-    """The channels, two by two. The two that cost each other the fewest chunks are taken first."""
+    """Returns the channels in pairs. It first takes the two that cost each other fewest chunks."""
     firsts, seconds = np.triu_indices(len(longest), 1)
     alone = np.count_nonzero(_starts(longest), axis=1)
     together = np.count_nonzero(_starts(np.minimum(longest[firsts], longest[seconds])), axis=1)

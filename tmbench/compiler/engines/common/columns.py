@@ -1,7 +1,7 @@
-"""The inputs of a line of windows, copied as columns by columns.h.
+"""Describes how columns.h copies the inputs of a line of windows.
 
-A column is the inputs of one tap in x, at every tap in y. So a window is a run of columns, and it
-can share them with its neighbours.
+A column holds the inputs under one tap in x, for every tap in y. So a window is a run of columns,
+which it can share with the windows beside it.
 """
 
 from dataclasses import dataclass, replace
@@ -13,13 +13,13 @@ from tmbench.compiler.lowering import Parameter
 @dataclass(frozen=True)
 class Columns:
     layout: Layout
-    shares: bool
-    run: int  # the elements of a tap, as staged
-    size: int  # the elements of a column
+    shares: bool  # whether neighbouring windows share their common columns
+    run: int  # the elements that a tap takes in the copy
+    size: int  # the elements that a column takes
 
     @property
     def advance(self) -> int:
-        """The columns from one window to the next."""
+        """The number of columns from one window to the next."""
         x = self.layout.window.x
         return x.stride if self.shares else x.taps
 
@@ -29,16 +29,16 @@ class Columns:
 
     @property
     def depth(self) -> int:
-        """The elements of a window."""
+        """The number of elements in a window."""
         return self.layout.window.x.taps * self.size
 
     def count(self, pixels: int) -> int:
-        """The columns of that many neighbouring windows."""
+        """Returns how many columns that many neighbouring windows need."""
         return (pixels - 1) * self.advance + self.layout.window.x.taps
 
     def cycles(self, pixels: int, tap: float) -> float:
-        """For all lines, in parts of that many pixels, where one tap takes `tap` cycles. Each
-        pass along a line of the input takes 25 more, to find where it lies inside the image."""
+        """Estimates the cycles to copy all lines, that many pixels at a time, if one tap takes
+        `tap` cycles. Each pass along an input line takes 25 more, to find the image's edges."""
         window = self.layout.window
         parts = -(-window.x.outputs // pixels)
         columns = self.advance * window.x.outputs + parts * (window.x.taps - self.advance)

@@ -23,8 +23,8 @@ class Engine(Generic[W]):
     takes: type[W]
     needs: Simd
     accepts: Callable[[W], bool]  # whether it would give the right answer
-    # Roughly its cycles: of those that accept, the cheapest is chosen. Each formula says what its
-    # constants stand for. They are estimates, and no result reports them as a model's time.
+    # Estimates the cycles, so that the cheapest engine which accepts the work can be chosen. Each
+    # formula says what its constants stand for. No result reports this as a model's time.
     cost: Callable[[W], float]
     plan: Callable[[W], Plan]
 
@@ -34,5 +34,5 @@ def header(name: str) -> str:
 
 
 def tag(name: str) -> CType:
-    """The C++ type that selects an engine's inner loop: DspTile for dsp_tile."""
+    """Returns the C++ type that selects an engine's inner loop, such as DspTile for dsp_tile."""
     return CType(name.title().replace("_", ""), header(name))

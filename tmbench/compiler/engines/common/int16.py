@@ -1,5 +1,5 @@
-"""Products of two int16 matrices, as BATCH_MATMUL has them, for the engines that build on
-simd/int16.h."""
+"""What the engines built on simd/int16.h share. They multiply two int16 matrices, for
+BATCH_MATMUL."""
 
 from collections.abc import Callable
 
@@ -14,11 +14,11 @@ from tmbench.compiler.engines.common.tiles import (
 from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.lowering import Simd
 
-_LONGEST = 1900  # elements; a load or a store reaches the second row from the first
+_LONGEST = 1900  # elements from row to row, so that one pointer can reach both rows
 
 
 def is_plain_product(work: Product) -> bool:
-    """Whether it is only rows times weights, with one scale and no bias."""
+    """Whether the work is only consecutive rows times weights, with one scale and no bias."""
     layout = work.layout
     rows_follow = layout.window == layout.window.flattened() and layout.window.x.taps == 1
     rows_follow &= layout.window.pixels == layout.window.x.size and not layout.gathers

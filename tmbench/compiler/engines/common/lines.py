@@ -1,4 +1,4 @@
-"""The loop of depthwise.h, which hands an engine one line of the output at a time."""
+"""Plans calls of depthwise.h, which hands an engine one line of the output at a time."""
 
 from collections.abc import Mapping
 
@@ -22,10 +22,14 @@ def by_lines(
     takes_ring: bool = False,
     repeats: bool = True,
 ) -> Plan:
-    """For an engine whose header specialises `DepthwiseLine`. It is given `constants` (weights,
-    bias and scales), and finds its `own` parameters among the others. It may write to
-    `together` pixels while it still reads their inputs. If it `takes_ring`, it can be given
-    `Lines`. If the strip `repeats` input channels, the engine sees no depth multiplier."""
+    """Plans the work for an engine whose header specialises `DepthwiseLine`.
+
+    constants: its weights, bias and scales.
+    own: the parameters that its header needs beside the usual ones.
+    together: how many pixels it may write while it still reads their inputs.
+    takes_ring: whether it accepts `Lines`, so that each input line is copied only once.
+    repeats: whether to repeat each input channel in the strip, so that it sees no depth multiplier.
+    """
     window, layer, outputs = work.window, work.layer, len(work.channels)
     multiplier = work.multiplier if repeats else 1
     channels, y = outputs // work.multiplier * multiplier, window.y
@@ -55,7 +59,7 @@ def by_lines(
 
 
 def tap_step_y(work: Depthwise) -> int:
-    """The elements from a tap to the one below it, in the strip or else in the input."""
+    """Returns the elements from a tap to the one below it, in the strip or else in the input."""
     y, x = work.window.y, work.window.x
     return (x.reach if work.copies else y.dilation * x.size) * len(work.channels)
 
@@ -65,13 +69,13 @@ def is_float(work: Depthwise) -> bool:
 
 
 def by_blocks(work: Depthwise, name: str, own: Mapping[str, Parameter]) -> Plan:
-    """For a float engine whose `DepthwiseLine` derives from `ByBlocks`."""
+    """Plans the work for a float engine whose `DepthwiseLine` derives from `ByBlocks`."""
     bias, together = work.layer.plain_bias(work.channels), min(work.window.x.outputs, 4)
     own = {**own, "has_bias": bias is not None, "together": together}
     return by_lines(work, name, (work.layer.weights, bias, None), own, together)
 
 
 def channel_lanes(channels: int, lanes: int) -> Array:
-    """The channels of each block. The last one steps back so as to be full."""
+    """Returns the channels of each block. The last block overlaps the one before, to be full."""
     firsts = np.minimum(np.arange(0, channels, lanes), channels - lanes)
     return firsts[:, None] + np.arange(lanes)

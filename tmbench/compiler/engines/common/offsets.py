@@ -1,5 +1,5 @@
-"""int8 products whose zero points cannot go into the biases, so that both operands lose theirs as
-they are widened."""
+"""What the `offsets` engines share. They take int8 products whose zero points cannot go into the
+biases, and subtract the zero points from both operands as they widen them."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,8 @@ from tmbench.compiler.lowering import Simd
 def offsets_engine(
     name: str, needs: Simd, cost: Callable[[Product], float], run: int
 ) -> TiledEngine:
-    """It stages up to four rows, `run` positions at a time, and does not repack the weights."""
+    """Makes an engine that copies up to four rows to a tile, `run` positions at a time, and reads
+    the weights in the model's order."""
 
     def tiling(work: Product) -> Tiling:
         rows, tables = min(work.layout.rows, 4), scalar_tables(work)

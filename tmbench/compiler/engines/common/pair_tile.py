@@ -1,8 +1,8 @@
-"""The tile of pair_tile.h, in which a word holds one position of two rows."""
+"""Plans the tile of pair_tile.h, in which each word holds the same position of two rows."""
 
 from tmbench.compiler.engines.common.scalar_cores import scalar_core
 from tmbench.compiler.engines.common.tiles import LARGEST_TILE
-from tmbench.compiler.engines.common.window import Axis, Layout
+from tmbench.compiler.engines.common.window import Layout
 from tmbench.compiler.engines.common.work import Product
 from tmbench.compiler.lowering import Parameter, Scratch
 
@@ -21,7 +21,7 @@ def pairs_in_tile(work: Product) -> int:
 
 
 def pairs_and_tiles(work: Product) -> tuple[int, int]:
-    """How many of each the whole layer has."""
+    """Returns how many pairs of rows, and how many tiles, the whole layer has."""
     layout = work.layout
     stretches = layout.window.pixels // layout.rows
     tiles = -(-layout.rows // (2 * pairs_in_tile(work)))
@@ -29,14 +29,14 @@ def pairs_and_tiles(work: Product) -> tuple[int, int]:
 
 
 def _by_lines(layout: Layout) -> bool:
-    """Whether a window that lies inside the input is staged from there, a line at a time."""
+    """Whether a window that needs no padding is copied straight to the tile, a line at a time."""
     x, y = layout.window.x, layout.window.y
     joined = x.taps == 1 or (x.dilation, layout.tap_depth) == (1, layout.pixel_step)
     return joined and layout.depth // y.taps > 2
 
 
 def _neighbours(work: Product) -> bool:
-    """Whether the windows of every pair overlap on short lines, a few values apart."""
+    """Whether each pair's two windows have short lines and overlap, and so can share loads."""
     layout, x = work.layout, work.layout.window.x
     registers = 8 if scalar_core(work).riscv else 4  # for the values between the two windows
     near = x.stride < x.taps and x.stride * layout.pixel_step <= registers
@@ -45,30 +45,24 @@ def _neighbours(work: Product) -> bool:
 
 
 def patches(layout: Layout) -> Scratch | None:
-    """Room for the two windows of a pair, if some must be copied before they are staged."""
+    """Returns scratch for a pair's two windows, if some must be gathered on the way to the tile."""
     padded = layout.window.y.padded or layout.window.x.padded
     needed = layout.gathers and (padded or not _by_lines(layout))
     return Scratch(2 * layout.depth) if needed else None
 
 
 def padding_cycles(work: Product) -> float:
-    """A window that reaches outside the input is filled and copied before it is staged. That takes
-    a load and two stores for each word, or each byte if taps are not whole words, and 100 cycles to
-    find its taps."""
+    """Estimates the cycles for the windows that reach outside the input, which are first filled
+    with padding and gathered. Each takes 100 cycles to find its taps, and a load and two stores for
+    each word, or for each byte if its taps are not whole words."""
     layout, window = work.layout, work.layout.window
-    inside = window.batches * _inside(window.y) * _inside(window.x)
+    inside = window.batches * len(window.y.inside) * len(window.x.inside)
     moves = layout.depth / (1 if layout.tap_depth % 4 else 4)
     return layout.groups * (window.pixels - inside) * (3 * scalar_core(work).load * moves + 100)
 
 
-def _inside(axis: Axis) -> int:
-    """How many outputs read no padding."""
-    last = (axis.size + axis.pad - (axis.taps - 1) * axis.dilation - 1) // axis.stride
-    return max(min(last + 1, axis.outputs) - -(-axis.pad // axis.stride), 0)
-
-
 def parameters(work: Product, step: int) -> dict[str, Parameter]:
-    """A pair has `step` positions in the tile before the next pair has its own."""
+    """The pairs take turns in the tile, with `step` positions each."""
     layout = work.layout
     return {
         **work.layer.parameters(work.partial, True),

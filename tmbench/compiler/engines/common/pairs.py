@@ -1,4 +1,4 @@
-"""Pairs of channels, whose two weights share a 16-bit half as 256 * second + first.
+"""Packs the weights of two channels into one 16-bit half, as 256 * second + first.
 
 SMLAD on the halves as they are gives 256 * (the second channel's sum) + (the first's), and on their
 low bytes the first's alone. So one SXTB16 serves four weights, where it usually takes two.
@@ -12,13 +12,13 @@ from tmbench.model.graph import Array
 
 
 def can_pair(work: Product, starts: Array | int = 0) -> bool:
-    """Pairing changes the weights' values, so compressed weights cannot be paired.
-    `starts` is how far from 0 each channel's sum begins."""
+    """Whether the weights can be packed in pairs. That changes their values, so compressed weights
+    cannot. `starts` is how far from 0 each channel's sum begins."""
     if not work.foldable or work.layer.weights.lookup is not None or not can_store(work):
         return False
     assert work.values is not None
     # 256 times a sum must fit in 32 bits, and a half must hold the borrow of its low byte.
-    largest = (np.abs(work.values.astype(np.int32)).sum(axis=1) * 128 + starts).max()
+    largest = (work.largest_sums + starts).max()
     return bool(largest < 2**23 and work.values.min() > -128)
 
 
@@ -30,7 +30,7 @@ def can_store(work: Work) -> bool:
 
 
 def in_pairs(blocks: Array) -> Array:
-    """From weights as [block, channel, position] to words as [block, step, pair].
+    """Packs weights given as [block, channel, position] into words as [block, step, pair].
 
     A step takes two positions.
     """
@@ -41,5 +41,6 @@ def in_pairs(blocks: Array) -> Array:
 
 
 def widened(values: Array) -> Array:
-    """Each channel's weights in the order in which a row is widened, and an even number of them."""
+    """Returns each channel's weights in the order in which a row is widened, padded to an even
+    number."""
     return padded(in_widening_order(values), 1, 2, 0)

@@ -8,16 +8,16 @@ from tmbench.compiler.engines.common.work import Work
 
 @dataclass(frozen=True)
 class ScalarCore:
-    pair_lanes: int  # channels beside three pairs of rows
+    pair_lanes: int  # how many channels fit in its registers beside three pairs of rows
     fours: bool  # whether chunks of four positions fit in its registers
-    sliding_pixels: int  # the sums of a depthwise line that fit in its registers
-    signed_bytes: bool  # whether it loads one as quickly as an unsigned byte
-    load: float  # 2 cycles on ARMv6-M; 1.5 on Thumb-2, where neighbouring loads overlap
-    output: float  # to rescale and store a sum: most without a long multiplication, as on ARMv6-M
+    sliding_pixels: int  # how many sums of a depthwise line fit in its registers
+    signed_bytes: bool  # whether it loads a signed byte as quickly as an unsigned one
+    load: float  # a load takes 2 cycles on ARMv6-M, and 1.5 on Thumb-2, where loads overlap
+    output: float  # the cycles to rescale and store a sum; most without a long multiplication
     riscv: bool = False  # whether it has 32 registers, and runs the loop in simd/riscv_chunks.h
     thumb1: bool = False  # whether it runs the loops in simd/thumb1*.h
-    # A ramp takes two more words of flash for each channel. Where a long multiplication is nearly
-    # as quick, it takes this many pixels to pay for reading them.
+    # The fewest pixels for which a ramp (numerics/ramp.py) pays. It takes two more words of flash
+    # for each channel, and gains little on a core whose long multiplication is quick.
     ramp_pixels: int = 1
 
 

@@ -17,7 +17,7 @@ from tmbench.model.graph import Array
 class Outputs:
     bias: Array  # int64, for each channel
     scales: Array  # a row for each channel, or one that all share
-    ramp_bits: int  # 0 if the rows are multipliers and shifts, and not ramps
+    ramp_bits: int  # 0 if each row of `scales` is a multiplier and a shift, and not a ramp
 
     def parameters(self) -> dict[str, Parameter]:
         rows, words = self.scales.shape
@@ -25,16 +25,13 @@ class Outputs:
 
 
 def outputs_of(work: Product | Depthwise) -> Outputs:
-    """For foldable work."""
-    assert work.values is not None
+    """The work must be `foldable`."""
     rescale, bias = work.folded()
     rows = slice(1 if rescale.uniform else None)
     pixels = (work.layout.window if isinstance(work, Product) else work.window).pixels
     if rescale.rectified and (rescale.uniform or pixels >= scalar_core(work).ramp_pixels):
         assert rescale.scales is not None
-        # No input is further from 0 than 128.
-        reach = 128 * np.abs(work.values.astype(np.int16)).sum(axis=1, dtype=np.int64)
-        least, most = bias - reach, bias + reach
+        least, most = bias - work.largest_sums, bias + work.largest_sums
         if rescale.uniform:
             least, most = least.min(keepdims=True), most.max(keepdims=True)
         table = np.column_stack([rescale.scales[rows], least, most]).astype(np.int64)
@@ -43,7 +40,7 @@ def outputs_of(work: Product | Depthwise) -> Outputs:
     return Outputs(bias, rescale.scalar_columns()[rows], 0)
 
 
-@lru_cache(maxsize=256)  # a layer is lowered again for each height of band
+@lru_cache(maxsize=256)  # the scheduler lowers a layer again for each number of rows that it tries
 def _ramps(bounds: Rescale, table: bytes) -> ramp.Ramps | None:
     columns = np.frombuffer(table, np.int64).reshape(-1, 4)
     return ramp.fit(replace(bounds, scales=columns[:, :2]), columns[:, 2], columns[:, 3])

@@ -1,4 +1,4 @@
-"""The loop of conv.h, which hands an engine a tile of rows and a block of channels at a time."""
+"""Plans calls of conv.h, which hands an engine a tile of rows and a block of channels at a time."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,28 +12,29 @@ from tmbench.compiler.lowering import Argument, Call, Packed, Parameter, Scratch
 from tmbench.compiler.numerics.rescale import words
 from tmbench.model.graph import DTYPES, Array
 
-LARGEST_TILE = 16384  # bytes of scratch; longer rows are not worth staging
+LARGEST_TILE = 16384  # bytes of scratch; longer rows are not worth copying to a tile
 
 
 @dataclass(frozen=True)
 class Tables:
-    """What turns sums into outputs."""
+    """The constants that turn sums into outputs."""
 
     bias: Argument
     scales: Array | None
-    scale_words: int  # for each channel
+    scale_words: int  # the words of `scales` for each channel, or 0 if all channels share them
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """An engine's shape, and its constants."""
+    """How many rows and channels an engine takes at once, and how it wants its constants."""
 
     rows: int
     lanes: int
     tables: Tables
-    # From one group's matrix, the order of its weights and how many each channel has in it.
+    # Takes one group's matrix. Returns its weights in the engine's order, and how many of them
+    # belong to each channel.
     pack: Callable[[Array], tuple[Array, int]]
-    staged_bytes: int = 0  # of the tile, for each element of a row
+    staged_bytes: int = 0  # the bytes that each element of a row takes in the tile, if there is one
     staged_run: int = 1  # a row in the tile has a multiple of this many elements
     packs_values: bool = False  # `pack` then takes and gives the weights, not their indices
     own: Mapping[str, Parameter] = field(default_factory=dict)  # more parameters for its header
@@ -49,7 +50,7 @@ class Tiles:
     bias: Argument
     scales: Array | None
     tile: Scratch | None
-    group_weights: int  # elements from one group's to the next
+    group_weights: int  # the elements from one group's weights to the next group's
     group_scales: int
 
 
@@ -65,7 +66,7 @@ def tiled_engine(
     cost: Callable[[Product], float],
     tiling: Callable[[Product], Tiling],
 ) -> TiledEngine:
-    """An engine whose header specialises `Product` or `Sums`, in product.h."""
+    """Makes an engine whose header specialises `Product` or `Sums` of product.h."""
 
     def tiles(work: Product) -> Tiles:
         return _tiles(work, name, tiling(work))
@@ -140,7 +141,8 @@ def convolve(work: Product, tiles: Tiles) -> Plan:
 
 
 def scalar_tables(work: Product, added: int = 0) -> Tables:
-    """What the general `Product` reads. The engine sees each input with `added` added."""
+    """Returns the tables that the general `Product` of product.h reads. `added` is what the engine
+    adds to each input."""
     rescale = work.rescale
     bias = words(work.folded(added)[1]) if work.foldable else work.layer.plain_bias(work.channels)
     if rescale.scales is None:
@@ -151,14 +153,16 @@ def scalar_tables(work: Product, added: int = 0) -> Tables:
 
 
 def table_blocks(work: Product, columns: Array, lanes: int) -> Array:
-    """Each channel's bias and `columns`, as [block, lane, word]. Each group has whole blocks."""
+    """Returns each channel's bias and `columns` as [block, lane, word]. Each group is padded to
+    whole blocks."""
     table = np.column_stack([work.folded()[1], columns])
     parts = [padded(part, lanes, 1, 0) for part in np.split(table, work.layout.groups)]
     return np.concatenate(parts).reshape(-1, lanes, table.shape[1])
 
 
 def interleaved(matrix: Array, lanes: int, run: int = 1) -> tuple[Array, int]:
-    """Blocks of `lanes` channels, which take turns with `run` weights each."""
+    """Orders the weights in blocks of `lanes` channels, which take turns with `run` weights each.
+    Also returns how many weights each channel then has."""
     matrix = padded(matrix, 1, run)
     channels, depth = matrix.shape
     whole = channels - channels % lanes
@@ -171,7 +175,7 @@ def interleaved(matrix: Array, lanes: int, run: int = 1) -> tuple[Array, int]:
 
 
 def in_widening_order(matrix: Array) -> Array:
-    """Each four positions as 0, 2, 1, 3: the pairs that SXTB16 makes of a word."""
+    """Puts each four positions in the order 0, 2, 1, 3, in which SXTB16 pairs a word's bytes."""
     fours = matrix.shape[1] // 4 * 4
     positions = np.arange(matrix.shape[1])
     positions[:fours] = positions[:fours].reshape(-1, 4)[:, [0, 2, 1, 3]].ravel()
@@ -179,13 +183,13 @@ def in_widening_order(matrix: Array) -> Array:
 
 
 def padded(matrix: Array, rows: int, columns: int, value: int = -1) -> Array:
-    """Grown to a multiple of that many rows and columns."""
+    """Pads the matrix to a multiple of that many rows and columns. As an index, -1 means a zero."""
     growth = ((0, -matrix.shape[0] % rows), (0, -matrix.shape[1] % columns))
     return np.pad(matrix, growth, constant_values=value)
 
 
 def row_cycles(work: Product) -> float:
-    """Roughly what a plain C++ engine spends on fetching its rows and on making its outputs.
+    """Estimates the cycles that a plain C++ engine spends on fetching rows and making outputs.
 
     A row takes 60 cycles in calls, and 2 for each position to load, or 4 if it is gathered first.
     An output takes 20 to rescale and store.
@@ -196,5 +200,5 @@ def row_cycles(work: Product) -> float:
 
 
 def sum_registers(work: Product) -> int:
-    """How many 32-bit sums fit in the core's registers, beside operands and pointers."""
+    """Returns how many 32-bit sums fit in the core's registers, beside operands and pointers."""
     return {"armv6-m": 4, "rv32imc": 16}.get(work.node.cpu.isa, 8)

@@ -1,4 +1,4 @@
-"""What each kind of SIMD offers. Lowerings ask here, and never for the SIMD's name."""
+"""What each kind of SIMD offers. Lowerings ask for these abilities, never for the SIMD's name."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,25 +8,25 @@ from tmbench.compiler.lowering import Node, Simd
 
 @dataclass(frozen=True)
 class Requirement:
-    condition: str  # for the preprocessor
+    condition: str  # an expression for the preprocessor
     reason: str
 
 
 @dataclass(frozen=True)
 class Vectors:
-    """The widths of `Lanes`, in templates/kernels/simd/lanes.h."""
+    """A kind of SIMD, with the widths that `Lanes` of templates/kernels/simd/lanes.h has on it."""
 
     family: Simd  # what a report calls a kernel that uses them
-    includes: tuple[Simd, ...]  # the engines that such a core runs need one of these
+    includes: tuple[Simd, ...]  # such a core runs the engines that need any of these
     requirement: Requirement | None = None
     run_on_silicon: bool = True  # if not, the kernels are used only when they are asked for
-    whole_kernels: bool = False  # it has no `Lanes`, but the kernels of engines/pie/
+    whole_kernels: bool = False  # it has no `Lanes`, only the whole kernels of engines/pie/
     moves: bool = False  # whether copies and fills go through vector registers
     partial: bool = False  # whether the end of a row can use only some lanes
     words: int = 1  # lanes of 32-bit arithmetic
     look_up: int = 1  # lanes of a look-up in a table of bytes
     byte_products: int = 0  # lanes of `MultiplyBytes`, in simd/FAMILY_arithmetic.h
-    # By element type: the lanes of separate sums, of comparisons, of one total and of a dot.
+    # For each element type, the lanes of: separate sums, comparisons, one total, and a dot product.
     sums: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     compares: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     totals: Mapping[str, int] = field(default_factory=dict)
@@ -85,11 +85,11 @@ def vectors_of(node: Node) -> Vectors:
 
 
 def simd_used(of_core: Simd, kernels: str) -> Simd:
-    """`kernels` is the user's choice: auto, portable or simd."""
+    """Returns the SIMD to generate code for. `kernels` is the user's auto, portable or simd."""
     trusted = kernels == "simd" or (kernels == "auto" and _VECTORS[of_core].run_on_silicon)
     return of_core if trusted else "portable"
 
 
 def requirement(simd: Simd) -> Requirement | None:
-    """What a build must have to compile code that was made for `simd`."""
+    """Returns what a build must have to compile code that was made for `simd`."""
     return _VECTORS[simd].requirement

@@ -1,4 +1,4 @@
-"""int16 rows by int8 weights, for the engines that build on simd/wide.h."""
+"""What the engines for int16 rows and int8 weights share. See also simd/wide.h."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from tmbench.model.graph import Array
 
 
 def is_16x8(work: Work) -> bool:
-    """Whether it has int16 rows and constant int8 weights, both without zero points."""
+    """Whether the rows are int16 and the weights are constant int8, both without zero points."""
     layer = work.layer
     symmetric = not (layer.input_zero or layer.weight_zero)
     types = layer.input_type, layer.weights.type
@@ -20,7 +20,7 @@ def is_16x8(work: Work) -> bool:
 
 
 def wide_tiling(work: Product, pack: Callable[[Array, int], tuple[Array, int]]) -> Tiling:
-    """`pack` is also given the lanes."""
+    """`pack` is given a matrix and the number of lanes."""
     rows, lanes = (2, 2) if work.layout.rows > 1 else (1, 4)
     tables, scales = scalar_tables(work), _high_word_scales(work)
     if scales is not None:
@@ -30,8 +30,8 @@ def wide_tiling(work: Product, pack: Callable[[Array, int], tuple[Array, int]]) 
 
 
 def _high_word_scales(work: Product) -> Array | None:
-    """Multipliers and shifts that leave a 64-bit sum's output, with one more bit, in the high word
-    of their product. None if a product could overflow."""
+    """Returns multipliers and shifts with which the high word of a 64-bit sum's product holds the
+    output, and one more bit to round with. Returns None if a product could overflow."""
     bias = work.layer.bias
     if work.rescale.sum != "int64" or work.values is None or (bias and bias.data is None):
         return None
@@ -47,9 +47,11 @@ def _high_word_scales(work: Product) -> Array | None:
 
 
 def narrow_table(work: Work) -> Array | None:
-    """Each channel's bias, multiplier and shift, for sums that fit 32 bits with their bias. The
-    output is the high word of a sum times the multiplier, shifted right with halves rounded up.
-    None if a sum could overflow, or if that shift is not 1 to 31 bits."""
+    """Returns each channel's bias, multiplier and shift, for sums that fit 32 bits with their bias.
+
+    The output is then the high word of the sum times the multiplier, shifted right with halves
+    rounded up. Returns None if a sum could overflow, or if that shift is not 1 to 31 bits.
+    """
     layer = work.layer
     known = layer.bias is None or layer.bias.data is not None
     if not (is_16x8(work) and known and work.rescale.sum == "int64"):

@@ -7,7 +7,7 @@ from tmbench.compiler.lowering import Parameter
 
 @dataclass(frozen=True)
 class Axis:
-    """Output i reads the inputs i * stride - pad + tap * dilation."""
+    """Output i reads the inputs i * stride - pad + tap * dilation. `pad` is never negative."""
 
     size: int
     outputs: int
@@ -25,8 +25,15 @@ class Axis:
     def padded(self) -> bool:
         return self.pad > 0 or self.reach - self.pad > self.size
 
+    @property
+    def inside(self) -> range:
+        """The outputs that read no padding."""
+        first = -(-self.pad // self.stride)
+        last = (self.size + self.pad - (self.taps - 1) * self.dilation - 1) // self.stride
+        return range(first, max(min(last + 1, self.outputs), first))
+
     def lead(self, output_step: int, input_step: int) -> int:
-        """How far an output's place can be past the first input that it reads."""
+        """Returns the furthest that an output lies beyond the first input that it reads."""
         last_padded = self.pad // self.stride
         turns = {0, last_padded, last_padded + 1, self.outputs - 1}
         return max(
@@ -46,19 +53,22 @@ class Window:
     def pixels(self) -> int:
         return self.batches * self.y.outputs * self.x.outputs
 
+    @property
+    def pointwise(self) -> bool:
+        """Whether it only visits each input pixel in turn."""
+        return all(axis == Axis(axis.size, axis.size) for axis in (self.y, self.x))
+
     def flattened(self) -> "Window":
-        """The same window as one long line, if it only visits each pixel in turn."""
-        if any(axis != Axis(axis.size, axis.size) for axis in (self.y, self.x)):
-            return self
-        return line_of(self.pixels)
+        """Turns a pointwise window into one long line."""
+        return line_of(self.pixels) if self.pointwise else self
 
     def along_x(self) -> "Window":
-        """An image that is one pixel wide, as one that is one pixel high: the same in memory."""
+        """Turns an image one pixel wide into one a pixel high, which is the same in memory."""
         return Window(self.batches, self.x, self.y) if self.x == Axis(1, 1) else self
 
     def lead(self, output_pixel: int, input_pixel: int, whole_lines: bool = False) -> int:
-        """The most bytes by which an output pixel, or line, starts past the first input that it
-        reads. The arguments are the sizes of pixels in bytes."""
+        """Returns the most bytes by which an output pixel, or line, starts beyond the first input
+        that it reads. The arguments are the sizes of the pixels in bytes."""
         output_line, input_line = self.x.outputs * output_pixel, self.x.size * input_pixel
         batches = Axis(self.batches, self.batches)
         return (
@@ -83,7 +93,7 @@ class Window:
 
 
 def line_of(rows: int) -> Window:
-    """The window of a matrix product."""
+    """Returns the window of a matrix product with that many rows."""
     return Window(1, Axis(1, 1), Axis(rows, rows))
 
 
@@ -93,12 +103,13 @@ class Layout:
 
     window: Window
     tap_depth: int  # the input channels that a tap reads
-    pixel_step: int
-    output_step: int
-    line_step: int = 0  # these two are 0 for an output without gaps
+    pixel_step: int  # from one input pixel to the next
+    output_step: int  # from one output pixel to the next
+    # From one line of the output to the next, and from one image. Both are 0 if it has no gaps.
+    line_step: int = 0
     batch_step: int = 0
     groups: int = 1
-    group_input: int = 0
+    group_input: int = 0  # from one group's input to the next group's
     group_output: int = 0
 
     @property
@@ -116,7 +127,7 @@ class Layout:
 
     @property
     def rows(self) -> int:
-        """How many outputs lie at equal distances."""
+        """How many output pixels in a row lie at equal distances."""
         return self.window.x.outputs if self.line_step else self.window.pixels
 
     @property

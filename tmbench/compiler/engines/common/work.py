@@ -24,13 +24,13 @@ class Weighted:
 
     @property
     def foldable(self) -> bool:
-        """Whether the input's zero point can go into the bias, as the int8 engines need."""
+        """Whether the input's zero point can be folded into the bias, as most int8 engines need."""
         known = self.weights.data is not None and (self.bias is None or self.bias.data is not None)
         return known and self.input_type == "int8" and self.weight_zero == 0
 
     def folded(self, rows: Array, channels: range, added: int = 0) -> tuple[Rescale, Array]:
-        """The rescale and int64 bias of some channels, given the values of their weights, for an
-        engine that sees each input with `added` added."""
+        """Returns the rescale and the int64 bias of some channels, with the input's zero point
+        folded in. `rows` are their weights, and `added` is what the engine adds to each input."""
         bias = np.zeros(len(channels), np.int64)
         if self.bias is not None:
             bias += self.bias.values.ravel()[channels.start : channels.stop]
@@ -38,7 +38,7 @@ class Weighted:
         return rescale, bias - (self.input_zero + added) * rows.sum(axis=1, dtype=np.int64)
 
     def plain_bias(self, channels: range) -> Argument:
-        """The bias as it is, in the type of the sums."""
+        """Returns the model's own bias, in the type of the sums."""
         if self.bias is None:
             return None
         if self.bias.type == self.rescale.sum:
@@ -46,7 +46,7 @@ class Weighted:
         return self.bias.values.ravel()[channels.start : channels.stop].astype(self.rescale.sum)
 
     def partial_type(self, depth: int, rows: Array | None) -> str:
-        """The type to add products up in: 32 bits wherever they cannot overflow."""
+        """Returns the type to add products up in. It has 32 bits wherever that is enough."""
         if self.rescale.sum != "int64":
             return self.rescale.sum
         if rows is None:
@@ -75,18 +75,29 @@ class Work:
     node: Node
     layer: Weighted
     channels: range
-    # For each channel, the flat indices of its weights, with -1 for a zero. None if they are
-    # computed at run time.
+    # For each channel, the flat indices of its weights, with -1 for a zero. It is None if the
+    # weights are computed at run time.
     matrix: Array | None
     source: Argument
     to: Argument
 
     @cached_property
     def values(self) -> Array | None:
-        """Each channel's weights."""
+        """The values of each channel's weights."""
         if self.matrix is None:
             return None
         return np.where(self.matrix < 0, 0, self.layer.weights.values.ravel()[self.matrix])
+
+    @cached_property
+    def largest_sums(self) -> Array:
+        """For each channel, a bound on the size of its sum of products with int8 inputs."""
+        assert self.values is not None
+        return np.asarray(128 * np.abs(self.values.astype(np.int16)).sum(axis=1, dtype=np.int64))
+
+    @property
+    def has_plain_weights(self) -> bool:
+        """Whether the weights are int8 and not compressed, so that an engine may change them."""
+        return self.layer.weights.lookup is None and self.layer.weights.type == "int8"
 
     @property
     def foldable(self) -> bool:
@@ -97,7 +108,7 @@ class Work:
         return self.folded()[0] if self.foldable else self.layer.rescale.of(self.channels)
 
     def folded(self, added: int = 0) -> tuple[Rescale, Array]:
-        """As `Weighted.folded`, for these channels."""
+        """Returns `Weighted.folded` for these channels."""
         assert self.values is not None
         return self.layer.folded(self.values, self.channels, added)
 
@@ -107,7 +118,7 @@ class Product(Work):
     """Each window of the input times each channel's weights. The channels are in equal groups."""
 
     layout: Layout
-    computed: Argument = None  # without a matrix: where the weights lie, channel after channel
+    computed: Argument = None  # where weights computed at run time lie, channel after channel
 
     @property
     def macs(self) -> int:
@@ -131,7 +142,7 @@ class Depthwise(Work):
 
     @property
     def copies(self) -> bool:
-        """Whether its windows cannot be read where they are, by a loop without special cases."""
+        """Whether its input lines are first copied, to add padding or to repeat channels."""
         return self.window.y.padded or self.window.x.padded or self.multiplier > 1
 
     @property

@@ -18,7 +18,7 @@ _LONGEST_PART = 64  # products that wait in scratch to be rescaled
 
 
 class Rows(NamedTuple):
-    """The elements of a row are a multiple of LANES."""
+    """The rows of an element-wise operator. `length` is a multiple of LANES."""
 
     rows: int
     length: int
@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
 
 def _signed_limbs(value: int, bits: int) -> tuple[int, int]:
-    """`high` and a signed `low` of that many bits, such that value = (high << bits) + low."""
+    """Returns `high` and a signed `low` of that many bits, with value = (high << bits) + low."""
     high = value + (1 << bits - 1) >> bits
     return high, value - (high << bits)
 
@@ -39,8 +39,9 @@ def _widened(vector: str, signs: str, zeros: str) -> Code:
 def add(
     operands: tuple[Argument, Argument, Argument], rows: Rows, fit: LinearFit, low: int, high: int
 ) -> Call | None:
-    """The factors have 16 bits. So an input is multiplied by the low byte of its weight, and 256
-    times the input by the two halves of the rest. None if the sum might saturate."""
+    """The vector unit's factors have 16 bits. So an input is multiplied by the low byte of its
+    weight, and 256 times the input by two halves of the rest. Returns None if a sum might
+    saturate."""
     reach = 128 * (abs(fit.a_weight) + abs(fit.b_weight)) + abs(fit.bias)
     if reach >= 2**31 - 2**17:
         return None
@@ -110,7 +111,8 @@ def multiply(
     scale: tuple[int, int],
     outputs: Outputs,
 ) -> Call | None:
-    """Vectors make the products, and scalar code rescales them. None for an unusual scale."""
+    """Vectors make the products, and scalar code rescales them. Returns None if the scale is too
+    unusual for that code."""
     table = table_of(np.zeros(1, np.int64), np.array([scale]))
     if len(table.unusual):
         return None

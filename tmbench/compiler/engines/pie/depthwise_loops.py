@@ -27,7 +27,7 @@ from tmbench.compiler.lowering import Assembly
 from tmbench.model.graph import Array
 
 HALF_BYTES, HALF_LANES = 3 * VECTOR, 8
-ROOM = 12  # the bits of a word beside a sum
+ROOM = 12  # the bits that a sum of 20 leaves free in a word
 _MOST_UNROLLED_PIXELS = 9
 
 # The registers of `rescale`.
@@ -41,14 +41,14 @@ class Block:
     taps: tuple[int, ...]  # where each lies in the strip, in bytes from the first
     pixel_step: int  # in the strip, from one output's first tap to the next one's
     line_step: int
-    width: int  # of the output
+    width: int  # the output pixels in a line
     lines: int
     lanes: int
     output_step: int
 
     @property
     def masked(self) -> bool:
-        """Whether each sum is used where it lies in its word, so nothing else may be there."""
+        """Whether the bits around each sum must be cleared, because it is used where it lies."""
         return isinstance(self.outputs, FittedOutputs)
 
     @property
@@ -61,7 +61,7 @@ class Block:
 
 
 def _places(lanes: int) -> tuple[Array, Array]:
-    """For each lane, the byte at which its word starts, and the bit at which its sum does."""
+    """Returns the byte at which each lane's word starts, and the bit at which its sum starts."""
     half, lane = np.divmod(np.arange(lanes), HALF_LANES)
     copied = 20 * lane % 32 > ROOM  # it would cross into a second word
     word, bit = np.divmod(20 * lane - 16 * copied, 32)
@@ -69,15 +69,15 @@ def _places(lanes: int) -> tuple[Array, Array]:
 
 
 def masks() -> Array:
-    """Of the sums in a half's three vectors."""
+    """Returns the masks that keep only the sums in a half's three vectors."""
     words, (places, bits) = np.zeros(HALF_BYTES // 4, np.int64), _places(HALF_LANES)
     words[places // 4] = 2**20 - 1 << bits
     return words.astype(np.int32)
 
 
 def lane_table(lanes: int) -> Array:
-    """For each lane, the factor that moves its sum to the top of its word, and the distance to the
-    next lane's word. A factor of 0 ends the table."""
+    """Returns, for each lane, the factor that moves its sum to the top of its word, and the
+    distance to the next lane's word. A factor of 0 ends the table."""
     places, bit = _places(lanes)
     return np.append(np.column_stack([2 ** (ROOM - bit), np.diff(places, append=0)]), 0).astype(
         np.int16
@@ -160,13 +160,13 @@ def rescale(block: Block) -> Assembly:
 
 
 def _stored_together(block: Block, count: int) -> int:
-    """How many of `count` outputs one value of the pointer reaches."""
+    """Returns how many of `count` outputs can be stored without moving the pointer."""
     most = min(count, 1 + LARGEST_BYTE_OFFSET // block.output_step)
     return next(stored for stored in range(most, 0, -1) if count % stored == 0)
 
 
 def _pixels(block: Block, count: int) -> list[Code]:
-    """Two at a time, so that neither waits for a load or a multiplication."""
+    """Does two pixels at a time, so that neither waits for a load or a multiplication."""
     lines: list[Code] = []
     stored = _stored_together(block, count)
     for first in range(0, count, 2):

@@ -34,7 +34,7 @@ class Tile:
 
     @property
     def together(self) -> int:
-        """The rows in one pass of the loop, which then moves its output's pointer only once."""
+        """The number of rows in one pass of the loop, which moves the output's pointer once."""
         most = min(_MOST_UNROLLED_ROWS, 1 + LARGEST_BYTE_OFFSET // self.output_step)
         counts = (count for count in range(most, 1, -1) if self.rows % count == 0)
         return next((count for count in counts if fits_a_loop(_rows(self, count))), 1)

@@ -1,4 +1,4 @@
-"""A shorter way to an output than that of outputs.py, for layers whose numbers allow it.
+"""A shorter way to make an output than that of outputs.py, for layers whose numbers allow it.
 
 A sum is first moved up by some bits, which makes room for a fraction. TFLM's roundings and the zero
 point can then all go into the bias: output = clamp(high_word((moved sum + offset) * multiplier) >>
@@ -44,12 +44,11 @@ class FittedOutputs(Outputs):
 
 
 def best_outputs(work: Work, moved: int | None = None) -> tuple[Outputs, Table]:
-    """Fitted ones if every usual channel fits. `moved` is for sums that arrive moved up already."""
+    """Returns fitted outputs if every usual channel fits, and otherwise plain ones. Pass `moved`
+    if the sums arrive already moved up by that many bits."""
     plain, table = Outputs.of(work.rescale), table_for(work)
     if plain.zero_point <= plain.low < plain.high and table.entries.any():
-        assert work.values is not None
-        reach = 128 * np.abs(work.values.astype(np.int64)).sum(axis=1)
-        channels = np.column_stack([table.entries, reach]).tobytes()
+        channels = np.column_stack([table.entries, work.largest_sums]).tobytes()
         for bits in (moved,) if moved else (10, 11, 12, 9):
             if found := _fit(channels, plain, bits):
                 bounds = plain.low, plain.high, plain.zero_point
@@ -58,9 +57,9 @@ def best_outputs(work: Work, moved: int | None = None) -> tuple[Outputs, Table]:
     return plain, table
 
 
-@lru_cache(maxsize=512)  # a layer is lowered again for each height of band
+@lru_cache(maxsize=512)  # the scheduler lowers a layer again for each number of rows that it tries
 def _fit(channels: bytes, outputs: Outputs, bits: int) -> tuple[Array, int] | None:
-    """The table and the shift. A channel is given as its plain entry and its largest sum."""
+    """Returns the table and the shift. `channels` has each one's plain entry and largest sum."""
     every = np.frombuffer(channels, np.int64).reshape(-1, 3)
     usual = every[:, 1] > 0
     first_words, multipliers, reach = every[usual].T[..., None]
@@ -83,9 +82,10 @@ def _fit(channels: bytes, outputs: Outputs, bits: int) -> tuple[Array, int] | No
 
 
 def _entries(steps: Array, products: Array, nearest: Array, reach: Array, unit: int) -> Array:
-    """Zeros for a channel that does not fit. `products` are the least that give each output."""
+    """Returns each channel's offset and multiplier, or zeros if it does not fit. `products` has
+    the least product that gives each output."""
     entries = np.zeros((len(steps), 2), np.int64)
-    # A step that no sum reaches need only stay out of their way.
+    # A step that no sum can reach need only stay outside the range of the sums.
     at, below = np.maximum(steps, -reach), np.minimum(steps - 1, reach)
     for nudge in (0, 1, -1, 2, -2, 4, -4, 8, -8, 16, -16):
         left = np.flatnonzero(entries[:, 1] == 0)

@@ -31,7 +31,7 @@ class Case(NamedTuple):
 
 
 def calls_for(kernels: Collection[str]) -> list[Call]:
-    """The cases of those of these kernels that have one. Each ends with a call that can fail."""
+    """Returns the calls that test these kernels. Each case ends with a call that can fail."""
     calls: list[Call] = []
     for prefix, make in _CASES.items():
         if any(kernel.startswith(prefix) for kernel in kernels):
@@ -43,7 +43,7 @@ def calls_for(kernels: Collection[str]) -> list[Call]:
 
 
 def _bytes(seed: int, *shape: int) -> Array:
-    """Of both signs and all sizes, and the same with any version of NumPy."""
+    """Returns bytes of both signs and all sizes, which are the same with any version of NumPy."""
     count = np.arange(np.prod(shape)) + seed
     return (count * count * 37 + count * 91 >> 1).astype(np.int8).reshape(shape)
 
@@ -66,7 +66,8 @@ def _of_plan(plan: Plan, output: Scratch, sums: Array, shifts: list[int]) -> Cas
 
 
 def _dots() -> Case:
-    """Seven vectors are too many to hold. The last channel is an unusual one, with a small sum."""
+    """Its rows of seven vectors are too long for the weights to stay in registers. The last
+    channel is an unusual one, with a small sum."""
     rows, weights, shifts = _bytes(1, 2, 112), _bytes(300, 2, 112), [-9, 0]
     weights[1] = np.arange(112) == 100
     output, layout = Scratch(4), Layout(line_of(2), 112, 112, 2)
@@ -75,7 +76,7 @@ def _dots() -> Case:
 
 
 def _depthwise() -> Case:
-    """One window of seven taps, of which the first is padding."""
+    """It has one window of seven taps, of which the first is padding."""
     pixels, weights, shifts = _bytes(2, 6, 16), _bytes(500, 16, 7), [-8] * 16
     output, window = Scratch(16), Window(1, Axis(1, 1), Axis(6, 1, 7, pad=1))
     work = Depthwise(_NODE, *_weighted(weights, shifts), pixels.ravel(), output, window, 1)
@@ -84,12 +85,8 @@ def _depthwise() -> Case:
 
 
 def _add() -> Case:
-    a, b, output, fit = (
-        _bytes(3, 8),
-        _bytes(40, 8),
-        Scratch(8),
-        LinearFit(7654321, -5432109, 98765, 23),
-    )
+    a, b, output = _bytes(3, 8), _bytes(40, 8), Scratch(8)
+    fit = LinearFit(7654321, -5432109, 98765, 23)
     call = arithmetic.add((a, b, output), arithmetic.Rows(1, 8, 0, 0), fit, _LOW, _HIGH)
     assert call
     sums = a.astype(int) * fit.a_weight + b.astype(int) * fit.b_weight + fit.bias
@@ -107,7 +104,7 @@ def _multiply() -> Case:
 
 
 def _pool(function: str) -> Case:
-    """One window of seven taps, so that no average lies halfway between two numbers."""
+    """It has one window of seven taps, so that no average lies halfway between two numbers."""
     pixels, output = _bytes(5, 7, 16), Scratch(16)
     parameters: dict[str, Parameter] = {
         **{"batches": 1, "channels": 16, "clipped": False, "reciprocal": 23},
@@ -126,7 +123,7 @@ def _axis(name: str, window: int) -> Iterator[tuple[str, int]]:
     return ((f"{name}_{field}", value) for field, value in fields.items())
 
 
-# By the start of a kernel's name.
+# Each key is the start of a kernel's name.
 _CASES: dict[str, Callable[[], Case]] = {
     "convolve_pie_dots": _dots,
     "pie_depthwise": _depthwise,

@@ -1,4 +1,4 @@
-"""From a sum to an int8 output, in six scalar instructions. PIE multiplies no 32-bit lanes.
+"""Turns a sum into an int8 output in six scalar instructions, since PIE multiplies no 32-bit lanes.
 
 TFLM rounds twice: (x * multiplier) / 2^31, and then that / 2^s. The high word of 4x * multiplier
 has one bit more than the first quotient, so adding 1 + 2^s to it and shifting by s + 1 rounds in
@@ -26,8 +26,8 @@ UNUSUAL_OUTPUT_CYCLES = 60
 
 @dataclass(frozen=True)
 class Table:
-    entries: Array  # for each channel
-    unusual: Array  # for each such channel: its number, bias, multiplier and shift
+    entries: Array  # the two words of each channel
+    unusual: Array  # the number, bias, multiplier and shift of each unusual channel
 
     @property
     def arguments(self) -> tuple[Array, Array | None]:
@@ -35,7 +35,7 @@ class Table:
 
 
 def table_of(bias: Array, scales: Array) -> Table:
-    """For sums below 2^28."""
+    """The entries are valid for sums below 2^28."""
     multipliers, shifts = scales.T
     usual = (abs(bias) < 2**23) & (shifts < 0) & (shifts >= -_LONGEST_SHIFT)
     entries = np.column_stack([256 * bias + 1 - shifts, multipliers]) * usual[:, None]
@@ -49,7 +49,7 @@ def table_for(work: Work) -> Table:
 
 
 def is_plain_int8(work: Work) -> bool:
-    """Compressed weights are decoded to a place that may not suit a vector."""
+    """Compressed weights do not count, since they are decoded to a place that may be unaligned."""
     return work.foldable and work.rescale.output == "int8" and work.layer.weights.lookup is None
 
 
@@ -68,7 +68,7 @@ class Outputs:
         return 6 + 2 * sum((self.low < self.zero_point, self.low > -128, self.high < 127))
 
     def parameters(self) -> dict[str, Parameter]:
-        """For `to_output`, which the unusual channels take."""
+        """Returns the parameters of `to_output`, which makes the unusual channels' outputs."""
         bounds = {"low": self.low, "high": self.high, "zero_point": self.zero_point}
         return {**bounds, "Output": CType("int8"), "shifts_right": False, "rectified": False}
 

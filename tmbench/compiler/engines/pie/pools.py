@@ -10,7 +10,7 @@ _AVERAGED_TAPS = range(6, 4096)
 
 
 def on_vectors(plain: Call, function: str, channels: int, taps: int) -> Call | None:
-    """`plain` is the call of pool.h for an int8 pool."""
+    """Turns pool.h's call for an int8 pool into one for the vector unit, or returns None."""
     if channels % 8 or (function == "AveragePool" and taps not in _AVERAGED_TAPS):
         return None
     widths = (32, 24, 16, 8) if function == "MaxPool" else (16, 8)

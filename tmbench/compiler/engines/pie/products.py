@@ -17,7 +17,8 @@ _LONGEST_STEP_BACK = 8  # vectors
 
 
 def _streamed(count: int) -> range:
-    """Every second one can pass through q2 alone. A run of them needs q3 too."""
+    """Returns which weights are streamed. If only every second one is, they all pass through q2.
+    If they are neighbours, they need q3 too."""
     if count <= 6:
         return range(count, count)
     return range(1, 2 * (count - 5), 2) if count <= 10 else range(4, count)
@@ -38,7 +39,7 @@ def _register(index: int, count: int) -> str:
 
 
 def hold_weights(count: int, weights: str) -> Code:
-    """Leaves the pointer at the first streamed vector."""
+    """Loads the weights that stay in registers. The pointer ends at the first streamed one."""
     return [
         f"ee.vld.128.ip {_register(index, count)}, {weights}, {VECTOR * (following - index)}"
         for index, following in pairwise([*_held(count), _streamed(count).start])
@@ -46,13 +47,13 @@ def hold_weights(count: int, weights: str) -> Code:
 
 
 def pass_weights(count: int, weights: str, spare: str) -> Code:
-    """Moves the pointer on from there, to the end of the weights."""
+    """Moves the pointer from where `hold_weights` left it to the end of the weights."""
     return advance(weights, VECTOR * (count - _streamed(count).start), spare)
 
 
 def input_steps(places: Sequence[int], next_sum: int) -> list[int]:
-    """How far the inputs' pointer moves after each load: after those of the first one or two
-    inputs, which come before any sum, and then after each that a sum makes."""
+    """Returns how far the inputs' pointer moves after each load. The first one or two loads come
+    before any sum, and the others are those that each sum makes."""
     count = len(places)
     loaded = [places[k + 2] if k + 2 < count else next_sum + places[k % 2] for k in range(count)]
     order = [*places[:2], *loaded, next_sum + loaded[0]]
