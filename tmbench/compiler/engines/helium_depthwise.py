@@ -6,6 +6,7 @@ import numpy as np
 
 from tmbench.compiler.engines.assembly.helium_depthwise import PRODUCT_OFFSET, Line, filter_line
 from tmbench.compiler.engines.assembly.helium_output import HeliumOutput
+from tmbench.compiler.engines.assembly.helium_vectors import REACH
 from tmbench.compiler.engines.common.engine import Engine, Plan
 from tmbench.compiler.engines.common.lines import (
     MOST_UNROLLED_TAPS,
@@ -27,15 +28,18 @@ def _accepts(work: Depthwise) -> bool:
 
 def _cost(work: Depthwise) -> float:
     """For each block, a tap is 9 instructions for two pixels and 5 for one, at a cycle each because
-    they overlap. The outputs take 38 or 28. Moving on to the next pair takes 12, a line's call 60,
-    and the call for a last single pixel 40. Copying a line to the strip moves 3.6 bytes a cycle,
-    and takes 20 to start."""
-    window, blocks = work.window, -(-len(work.channels) // 8)
-    pairs, single = divmod(window.x.outputs, 2)
-    line = blocks * (pairs * (9 * work.taps + 38) + single * (5 * work.taps + 28))
+    they overlap. It takes one more if its loads are unaligned, and one more if its pointer must
+    move. The outputs take 38 or 28, and 2 more a pixel to round negative values. Moving on to the
+    next pair takes 12, a line's call 60, and the call for a last single pixel 40. Copying a line to
+    the strip moves 3.6 bytes a cycle, and takes 20 to start."""
+    window, channels = work.window, len(work.channels)
+    blocks, (pairs, single) = -(-channels // 8), divmod(window.x.outputs, 2)
+    slower, rounding = (channels % 4 > 0) + (channels > REACH), 2 * (not work.rescale.rectified)
+    line = blocks * pairs * ((9 + slower) * work.taps + 38 + 2 * rounding)
+    line += blocks * single * ((5 + slower) * work.taps + 28 + rounding)
     line += 12 * pairs + 60 + 40 * single
     lines = window.y.outputs * window.y.stride + window.y.taps - 1
-    copying = work.copies * lines * (window.x.reach * len(work.channels) / 3.6 + 20)
+    copying = work.copies * lines * (window.x.reach * channels / 3.6 + 20)
     return window.batches * (window.y.outputs * line + copying)
 
 

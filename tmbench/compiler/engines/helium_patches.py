@@ -87,8 +87,9 @@ def _plan(work: Depthwise) -> Plan:
         shape = _per_patch(x), x.stride, channels, x.outputs * channels, lines
         return Strip(line_count, pixel_count, *shape)
 
+    output = HeliumOutput.of(work)
     loops = {
-        f"{of_lines}_{of_pixels}": filter_strips(strip(n, m), HeliumOutput(rescale))
+        f"{of_lines}_{of_pixels}": filter_strips(strip(n, m), output)
         for of_lines, n in (("lines", lines), ("last_line", y.outputs % lines))
         for of_pixels, m in (("strips", pixels), ("last_pixels", x.outputs % pixels))
         if n and m

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 from tmbench.compiler.engines.assembly.code import Code, when
 from tmbench.compiler.engines.assembly.helium_output import HeliumOutput
+from tmbench.compiler.engines.assembly.helium_vectors import REACH
 from tmbench.compiler.engines.assembly.thumb2 import ALIGN, advance, function, listed, set_to
 from tmbench.compiler.engines.common.window import Window
 from tmbench.compiler.lowering import Assembly
@@ -31,7 +32,6 @@ EVEN, ODD = ("q0", "q2"), ("q1", "q3")  # the sums of each pixel
 FACTORS = "q4"  # weights, and then scales
 PRODUCTS = "q5", "q6"
 
-_REACH = 127  # bytes from its register, either way, that a vector load can reach
 _MOST_TAPS_IN_LE = 50  # with more, a block is too long for LE to jump back over
 
 
@@ -69,7 +69,7 @@ class _Inputs:
 
     def __init__(self, line: Line):
         self._k = line
-        self._at = dict.fromkeys(line.lines, _REACH)
+        self._at = dict.fromkeys(line.lines, REACH)
 
     def load(self, vector: str, tap: int, pixel: int) -> Iterator[Code]:
         k = self._k
@@ -77,15 +77,15 @@ class _Inputs:
         pointer, down = (k.lines[y], 0) if len(k.lines) > 1 else (k.lines[0], y * k.tap_step_y)
         first = down + x * k.window.x.dilation * k.channels
         offset = first + pixel * k.stride
-        if abs(offset - self._at[pointer]) > _REACH:
-            to = first + _REACH if offset - first <= 2 * _REACH else offset
+        if abs(offset - self._at[pointer]) > REACH:
+            to = first + REACH if offset - first <= 2 * REACH else offset
             yield advance(pointer, to - self._at[pointer])
             self._at[pointer] = to
         yield f"vldrb.s16 {vector}, [{pointer}, #{offset - self._at[pointer]}]"
 
     def next_block(self, line: int, step: int) -> Iterator[Code]:
         if LINES[line] in self._at:
-            yield advance(LINES[line], step + _REACH - self._at[LINES[line]])
+            yield advance(LINES[line], step + REACH - self._at[LINES[line]])
 
 
 def filter_line(line: Line) -> Assembly:
@@ -109,7 +109,7 @@ def _line(k: Line) -> Iterator[Code]:
     yield f"movw {OFFSET}, #{PRODUCT_OFFSET}", f"mov {UPPER_HALF}, #32768"
     yield set_to(MINUS_65536, -65536)
     yield f"mov {ZERO}, #{k.output.rescale.zero_point}", f"mov {ONE}, #1"
-    yield advance_lines(_REACH + k.first * k.stride)
+    yield advance_lines(REACH + k.first * k.stride)
     yield when(k.pixels > 1, f"mov {OUTPUTS[1]}, {OUTPUTS[0]}", advance(OUTPUTS[1], k.channels))
     short = k.taps <= _MOST_TAPS_IN_LE
     if k.blocks == 1 and short:

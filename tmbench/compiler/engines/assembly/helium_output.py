@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmbench.compiler.engines.assembly.code import Code, when
+from tmbench.compiler.engines.common.work import Work
 from tmbench.compiler.numerics.rescale import Rescale
 from tmbench.model.graph import DTYPES
 
@@ -19,6 +20,19 @@ class HeliumOutput:
     a vector register that is overwritten."""
 
     rescale: Rescale
+    # Whether all results of `shift_and_add` fit 16 bits, so that a lane's lower half holds them.
+    fits_halves: bool = False
+
+    @staticmethod
+    def of(work: Work) -> "HeliumOutput":
+        """Finds `fits_halves` from the largest sum that any input can give."""
+        rescale, bias = work.folded()
+        assert work.values is not None and rescale.scales is not None
+        sums = np.abs(bias) + 128 * np.abs(work.values.astype(np.int64)).sum(axis=1)
+        multipliers, shifts = rescale.scales.T
+        largest = (np.minimum(sums, 2**31) * np.ldexp(multipliers, shifts - 31)).max()
+        fits = largest + abs(rescale.zero_point) + 1 < 2**15  # rounding adds less than 1
+        return HeliumOutput(rescale, rescale.shifts_right and bool(fits))
 
     @property
     def size(self) -> int:
@@ -40,6 +54,10 @@ class HeliumOutput:
         """Shifts right, with halves rounded up, and adds the zero point. It shifts by multiplying
         with the powers of two of `Rescale.helium_factors`."""
         return f"vqrdmlash.s32 {values}, {powers}, {zero}"
+
+    def to_lower_halves(self, values: str) -> Code:
+        """Follows `shift_and_add`, and saturates each lane to 16 bits if that is needed."""
+        return when(not self.fits_halves, f"vqmovnb.s32 {values}, {values}")
 
     def scale_by_any_shift(
         self, table: str, sums: Sequence[str], scale: str, spare: str

@@ -12,7 +12,20 @@ from itertools import cycle, product
 from tmbench.compiler.engines.assembly.code import Code, when
 from tmbench.compiler.engines.assembly.helium_order import in_good_order
 from tmbench.compiler.engines.assembly.helium_output import HeliumOutput
-from tmbench.compiler.engines.assembly.thumb2 import ALIGN, Frame, advance, function, listed, set_to
+from tmbench.compiler.engines.assembly.helium_vectors import (
+    lane_multiples,
+    store_woven,
+    then_advance,
+)
+from tmbench.compiler.engines.assembly.thumb2 import (
+    ALIGN,
+    Frame,
+    advance,
+    function,
+    listed,
+    point,
+    set_to,
+)
 from tmbench.compiler.lowering import Assembly
 
 SIDE = 4  # of a patch
@@ -30,8 +43,6 @@ BIASES, MULTIPLIERS, POWERS = "q0", "q1", "q2"
 # A channel has up to 12 sums. With one more word, the four of a gather lie in four banks of memory.
 _SUMS_STEP = 52
 STACK = Frame(sums=BLOCK * _SUMS_STEP // 4, woven=1, output=1, weights=1, table=1, strips=1)
-
-_REACH = 127  # bytes from its register that a narrowing store can reach
 
 
 @dataclass(frozen=True)
@@ -64,12 +75,12 @@ class Strip:
 
 def weave(size: int) -> Assembly:
     """Takes the header's `Lines` and where to put them. `size` is the bytes of each, from 16 on."""
-    lines, steps, vectors = ("r2", "r3", "r4", "r5"), ("r6", "r7", "r8", "r9"), "{q0, q1, q2, q3}"
+    lines, steps = ("r2", "r3", "r4", "r5"), ("r6", "r7", "r8", "r9")
 
     def sixteen() -> Iterator[Code]:
         for number, (line, step) in enumerate(zip(lines, steps, strict=True)):
             yield f"vldrb.8 q{number}, [{line}]", f"add {line}, {step}"
-        yield (f"vst4{part}.8 {vectors}, [r1]{'!' * (part == 3)}" for part in range(4))
+        yield store_woven("r1")
 
     def whole() -> Iterator[Code]:
         yield f"ldm r0, {listed((*lines, *steps))}", set_to("lr", size // 16), ALIGN
@@ -89,14 +100,14 @@ def filter_strips(k: Strip, output: HeliumOutput) -> Assembly:
 
 def _strips(k: Strip, output: HeliumOutput) -> Iterator[Code]:
     yield "ldm r0, {r1-r5}", "push {r1-r5}", f"sub sp, #{STACK.offset('woven')}"
-    yield "mov r0, sp", _times_lane(SUMS, _SUMS_STEP), f"vadd.i32 {SUMS}, {SUMS}, r0"
+    yield "mov r0, sp", lane_multiples(SUMS, _SUMS_STEP, "r2"), f"vadd.i32 {SUMS}, {SUMS}, r0"
     yield f"movs {FOUR}, #4"
-    yield "next_strip:", _times_lane(COLUMNS, 4 * k.channels)
+    yield "next_strip:", lane_multiples(COLUMNS, 4 * k.channels, "r2")
     yield f"ldrd {PATCHES[0]}, {OUTPUTS[0]}, {STACK('woven')}"
     yield f"ldrd {WEIGHTS}, {TABLE}, {STACK('weights')}"
     for patch in range(1, k.patches):
-        yield f"mov {PATCHES[patch]}, {PATCHES[0]}", advance(PATCHES[patch], patch * k.patch_step)
-    yield when(k.lines > 1, f"mov {OUTPUTS[1]}, {OUTPUTS[0]}", advance(OUTPUTS[1], k.line_bytes))
+        yield point(PATCHES[patch], PATCHES[0], patch * k.patch_step)
+    yield when(k.lines > 1, point(OUTPUTS[1], OUTPUTS[0], k.line_bytes))
     yield set_to("lr", -(-k.channels // BLOCK)), ALIGN, "next_block:"
     if overlap := -k.channels % BLOCK:  # the last block overlaps the one before
         yield "cmp lr, #1", "bne.w ->block", f"movs {SPARE}, #{4 * overlap}"
@@ -108,11 +119,6 @@ def _strips(k: Strip, output: HeliumOutput) -> Iterator[Code]:
     yield f"ldr r0, {STACK('strips')}", f"strd {PATCHES[0]}, {OUTPUTS[0]}, {STACK('woven')}"
     yield "subs r0, #1", f"str r0, {STACK('strips')}", "bne <-next_strip"
     yield f"add sp, #{STACK.size}"
-
-
-def _times_lane(vector: str, factor: int) -> Iterator[Code]:
-    yield "movs r2, #0", set_to("r4", factor)
-    yield f"vidup.u32 {vector}, r2, #1", f"vmul.i32 {vector}, {vector}, r4"
 
 
 def _sums(k: Strip) -> Iterator[Code]:
@@ -152,9 +158,6 @@ def _outputs(k: Strip, output: HeliumOutput) -> Iterator[Code]:
         yield f"vldrw.32 {sums}, [{SUMS}, #{4 * k.places.index((line, pixel))}]"
         yield f"vadd.i32 {sums}, {sums}, {BIASES}", f"vqrdmulh.s32 {sums}, {sums}, {MULTIPLIERS}"
         yield output.lower_negatives(sums, ONE), output.shift_and_add(sums, POWERS, ZERO)
-        yield f"vqmovnb.s32 {sums}, {sums}", output.limit(sums, "q5")
+        yield output.to_lower_halves(sums), output.limit(sums, "q5")
         step = k.channels if pixel + 1 < k.pixels else BLOCK - pixel * k.channels
-        if abs(step) <= _REACH:
-            yield f"vstrb.32 {sums}, [{pointer}], #{step}"
-        else:
-            yield f"vstrb.32 {sums}, [{pointer}]", advance(pointer, step)
+        yield then_advance(f"vstrb.32 {sums}", pointer, step)

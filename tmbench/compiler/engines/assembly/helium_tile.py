@@ -17,6 +17,7 @@ from tmbench.compiler.engines.assembly.helium_tile_shape import (
     Tile,
     sums_address,
 )
+from tmbench.compiler.engines.assembly.helium_vectors import then_advance
 from tmbench.compiler.engines.assembly.thumb2 import ALIGN, advance, function, point, set_to
 from tmbench.compiler.lowering import Assembly
 
@@ -27,8 +28,6 @@ WEIGHTS = "r7"
 BLOCKS_LEFT = TABLE  # the table's address is loaded after the last block
 INPUTS = ("q0", "q1", "q2"), ("q3", "q4", "q5")  # the second set holds a second step of each row
 FACTORS = "q6", "q7"
-
-_REACH = 127  # bytes by which a vector load can move its pointer
 
 
 def multiply(tile: Tile) -> Assembly:
@@ -176,10 +175,8 @@ def _store(k: Tile, row: int) -> Code:
 
 def _load(k: Tile, vector: str, pointer: str, distance: int) -> Code:
     """Then moves the pointer. Fewer than 16 positions are widened to fill the vector."""
-    load = f"vldrb.{'8' if k.unit == 16 else f's{128 // k.unit}'} {vector}, [{pointer}]"
-    if 0 < abs(distance) <= _REACH:
-        return f"{load}, #{distance}"
-    return load, advance(pointer, distance)
+    lanes = "8" if k.unit == 16 else f"s{128 // k.unit}"
+    return then_advance(f"vldrb.{lanes} {vector}", pointer, distance)
 
 
 def _load_weights(k: Tile, lane: int) -> Code:
