@@ -2,8 +2,9 @@
 modelled cycles, for every public model that has several schedules, on chips with unlike memory.
 
 Each schedule is built and run once for its core, and that run is priced for each of the core's
-chips. The default's rivals are the fastest by estimate, and the one in which every layer runs
-whole. A model whose default is both of those is not run, and outputs are not checked here.
+chips. The default's rivals are all that are faster by estimate, and the one in which every layer
+runs whole, as it is and tuned to the chip. A model whose default has no rival is not run, and
+outputs are not checked here.
 
 Name chips, or parts of models' names, to run only those.
 """
@@ -48,7 +49,8 @@ class Row(NamedTuple):
     chip: str
     default: Cycles
     fastest: Cycles
-    held_back: bool  # the faster one would take more RAM than TFLM
+    # The default is within the limit of each rival, except for those with more RAM than TFLM.
+    held_back: bool
 
     @property
     def slower(self) -> float:
@@ -90,7 +92,8 @@ def rows_of(path: Path, chips: Sequence[Chip], build_dir: str) -> Iterator[Row]:
     for chip in chips:
         program = programs[chip.name]
         memory, default = program.settings.memory, program.chosen.candidate
-        rivals = {default, core.candidates.every[0], program.choices[0].candidate}
+        faster = program.choices[: program.choices.index(program.chosen) + 1]
+        rivals = {*core.candidates.whole_layers(memory), *(each.candidate for each in faster)}
         if len(rivals) > 1 and memory and memory.banks(default.parts):
             wanted |= dict.fromkeys(rivals)
     found = {
@@ -105,7 +108,12 @@ def rows_of(path: Path, chips: Sequence[Chip], build_dir: str) -> Iterator[Row]:
         }
         if default_cycles := cycles.get(program.chosen.candidate):
             fastest = min(cycles.values(), key=lambda each: each.modelled)
-            held_back = program.choices[0].over_tflm and not program.chosen.over_tflm
+            better = [
+                candidate
+                for candidate, each in cycles.items()
+                if default_cycles.modelled > each.modelled * (1 + MOST_SLOWER)
+            ]
+            held_back = bool(better) and all(map(core.candidates.is_over_tflm, better))
             yield Row(path.stem, name, default_cycles, fastest, held_back)
 
 
@@ -131,7 +139,7 @@ def main(words: Sequence[str]) -> int:
     over = [row for row in rows if row.slower > MOST_SLOWER]
     worst = max((row.slower for row in rows), default=math.nan)
     print(f"{len(rows)} rows, {len(over)} over {MOST_SLOWER:.0%}, the worst {worst:+.1%}.")
-    print("(*) A faster schedule may take more RAM than TFLM, which the default never does.")
+    print("(*) Each schedule that is that much faster takes more RAM than TFLM.")
     print(f"Could not be built or run: {', '.join(sorted(refused)) or 'none'}.")
     print(*over, sep="\n")
     return 1 if not rows or any(not row.held_back for row in over) else 0

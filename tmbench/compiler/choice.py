@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from tmbench.compiler.ir import Ir
 from tmbench.compiler.memory.allocation import Slots, allocate
 from tmbench.compiler.memory.lifetimes import lifetimes
-from tmbench.compiler.schedule.liveness import Liveness
 from tmbench.compiler.schedule.order import reordered
 from tmbench.compiler.schedule.search import Group, Schedule, plain, smaller_schedules
 from tmbench.compiler.settings import Settings
 from tmbench.compiler.statements import Code, code_of
+from tmbench.compiler.tflm_arena import tflm_arena
 from tmbench.compiler.tuning import Tuner, kind_of_flash
 from tmbench.compiler.waits import Access, Banks, ChipMemory, Traffic
 
@@ -65,7 +65,7 @@ class Candidates:
 
     def __init__(self, ir: Ir, settings: Settings):
         self.ir = ir
-        self._tflm_need = Liveness(ir.main).least_of_tflm()
+        self._tflm_need = tflm_arena(ir)
         self._alt_mem = settings.alt_mem
         self._planned: dict[tuple[Group, ...], Candidate] = {}
         self._tuners: dict[Access, Tuner] = {}
@@ -89,6 +89,14 @@ class Candidates:
         others = (self._candidate(tuner.tuned(each.schedule)) for each in self.every)
         return list(dict.fromkeys((*self.every, *others)))
 
+    def whole_layers(self, memory: ChipMemory | None) -> list[Candidate]:
+        """The model as it is written, and the same tuned to the chip if that saves time."""
+        among = self.for_chip(memory)
+        return [among[0], *among[len(self.every) :][:1]]
+
+    def is_over_tflm(self, candidate: Candidate) -> bool:
+        return candidate.arena_size > self._tflm_need
+
     def choices(self, among: Sequence[Candidate], memory: ChipMemory | None) -> tuple[Choice, ...]:
         """Those that are worth having, from the fastest to the smallest."""
         return self._choices(among, memory, self._default_size, self._least_size)
@@ -110,7 +118,7 @@ class Candidates:
                 candidate,
                 cycles[candidate],
                 slower=cycles[candidate] / fastest - 1 if fastest else 0,
-                over_tflm=candidate.slots.sizes["arena"] > self._tflm_need,
+                over_tflm=self.is_over_tflm(candidate),
                 small_enough=candidate.arena_size <= default,
             )
             if not found or _saves_enough(choice, found[-1], least):

@@ -28,11 +28,18 @@ _SERIAL, _ON_CHIP = 8.0, 0.5  # the cycles for a byte that are usual for each ki
 
 def kind_of_flash(weights: Access) -> Access:
     """The kind of flash to tune for. Behind a large cache, every flash counts as slow."""
-    fitting = (size for size in _CACHE_SIZES if weights.cache and size <= weights.cache.size)
-    size = next(fitting, None)
-    cache = Cache(name="cache", holds="both", size=size, line=32, fill=32, ways=4) if size else None
-    dear = size == _CACHE_SIZES[0] or weights.cycles > 4 * _ON_CHIP
+    cache = _kind_of_cache(weights.cache)
+    dear = (cache and cache.size == _CACHE_SIZES[0]) or weights.cycles > 4 * _ON_CHIP
     return Access(_SERIAL if dear else _ON_CHIP, cache)
+
+
+def _kind_of_cache(cache: Cache | None) -> Cache | None:
+    if cache is None or cache.size < _CACHE_SIZES[-1]:
+        return None
+    size = next(size for size in _CACHE_SIZES if size <= cache.size)
+    # With few ways, code and weights push each other out long before the cache is full.
+    ways = 2 if cache.ways in (1, 2) and cache.size < 2 * size else 4
+    return Cache(name="cache", holds="both", size=size, line=32, fill=32, ways=ways)
 
 
 class _Way(NamedTuple):

@@ -190,7 +190,7 @@ class _Reads:
         turns = Counter(order)
         in_flash = [self._in_flash(step.runs) for step in chain.steps]
         blocks = [
-            in_flash[number] | self._buffers(step, turns[number])
+            (in_flash[number] - self._read_in_parts(step)) | self._buffers(step, turns[number])
             for number, step in enumerate(chain.steps)
         ]
         self._read_first(frozenset().union(*in_flash))
@@ -235,14 +235,17 @@ class _Reads:
                     found.add(self.constants[pointer.to])
         return frozenset(found)
 
+    def _read_in_parts(self, step: Step) -> set[int]:
+        """The constants of which each turn reads only its own rows, so none is read again."""
+        return {self.constants[p.to] for p in _pointers(step) if p.row and isinstance(p.to, bytes)}
+
     def _buffers(self, step: Step, turns: int) -> frozenset[int]:
         """Each turn of a chain touches only its own rows of a whole tensor."""
-        pointers = (a for run in step.runs for a in run.arguments if isinstance(a, Pointer))
         return frozenset(
             self._block((p.to, step), _ARENA, p.to.size / turns)
             if p.row and p.to.kind == "tensor"
             else self._block(p.to, _ARENA, p.to.size)
-            for p in pointers
+            for p in _pointers(step)
             if isinstance(p.to, Buffer)
         )
 
@@ -265,6 +268,10 @@ def _steps_between(order: Iterable[int]) -> Counter[tuple[int, frozenset[int]]]:
             del latest_first[position]
         latest_first.insert(0, number)
     return found
+
+
+def _pointers(step: Step) -> list[Pointer]:
+    return [a for run in step.runs for a in run.arguments if isinstance(a, Pointer)]
 
 
 def _loops(run: Run) -> list[Assembly]:
