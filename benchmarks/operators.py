@@ -33,13 +33,15 @@ _USUAL_CORES = "cortex-m55", "cortex-m4", "cortex-m0plus"
 _ROWS_PER_MODEL = 48
 
 
-def measure(some: list[Row], target: str, folder: str) -> Iterator[tuple[str, float]]:
-    """One model holds all the rows."""
-    result = tmbench.run(write_model(model_of(some)), target=target, samples=1, build_dir=folder)
+def measure(batch: list[Row], target: str, folder: str) -> Iterator[tuple[str, float]]:
+    """Yields each row's name and cycles per unit. All the rows run as one model."""
+    result = tmbench.run(write_model(model_of(batch)), target=target, samples=1, build_dir=folder)
     if result.verified not in ("exact", "close"):
-        raise RuntimeError(f"{some[0].name} to {some[-1].name}: {result.check.reason}")
+        raise RuntimeError(f"{batch[0].name} to {batch[-1].name}: {result.check.reason}")
+    if not result.cycles:
+        raise RuntimeError(f"{target} gave no modelled cycles: {' '.join(result.notes)}")
     index = -1
-    for row in some:
+    for row in batch:
         index += len(row.operators)
         layer = result.layers[index]
         shapes = (*layer.input_shapes[:2], *layer.output_shapes)
@@ -75,8 +77,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for core, figures in found.items():
             for first in range(0, len(chosen), _ROWS_PER_MODEL):
-                some = chosen[first : first + _ROWS_PER_MODEL]
-                figures.update(measure(some, TARGETS[core], folder))
+                batch = chosen[first : first + _ROWS_PER_MODEL]
+                figures.update(measure(batch, TARGETS[core], folder))
     if options.save:
         options.save.write_text(json.dumps(found, indent=1))
     print(ranking(found, json.loads(options.against.read_text()) if options.against else {}))

@@ -17,11 +17,11 @@ from tmbench.runtimes.builtin.library import render_library
 T = TypeVar("T")
 SIZES = (1_000, 10_000)
 REPEATS = 3
-LOG_READS = 20  # one is too quick for the clock
+LOG_READS = 20  # one reading is too quick to time
 
 
 def residual_network(operators: int) -> Graph:
-    """Pairs of a fully connected layer, with weights of its own, and an ADD that skips it."""
+    """Repeats a fully connected layer, each with its own weights, and an ADD that skips it."""
     rng = np.random.default_rng(0)
     quantization = Quantization((0.05,), (0,))
     tensors = [Tensor("input", "int8", (1, 16), quantization)]
@@ -42,7 +42,7 @@ def residual_network(operators: int) -> Graph:
 
 
 def convolutional_chain(operators: int) -> Graph:
-    """Convolutions that widen and narrow in turn, so that every pair can run by rows."""
+    """Chains convolutions that widen and narrow in turn, so that every pair can run by rows."""
     rng = np.random.default_rng(0)
     quantization = Quantization((0.05,), (0,))
     options = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
@@ -65,7 +65,7 @@ def planning_by_rows(operators: int) -> float:
 
 
 def log_of(operators: int) -> bytes:
-    """In tflm_benchmark's form, with a time stamp before each line."""
+    """Makes a log in the form of tflm_benchmark's, with a time stamp before each line."""
     totals = '"Unique Tag","Total ticks across all events with that tag."'
     lines = [
         *("Configured arena size = 64", totals, '"total number of ticks", 0', "Input CRC32: 0x1"),

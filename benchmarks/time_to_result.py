@@ -9,6 +9,7 @@ from pathlib import Path
 
 MODEL = Path(__file__).resolve().parents[2] / "shared/models/tflm/person_detect.tflite"
 RUN = ("run", str(MODEL), "--target", "stm32l4r5zi")
+# Each has a label, its arguments and an aim in seconds. They run in this order, in one folder.
 COMMANDS = (
     ("`run`, empty build folder", RUN, 2.0),
     ("`run`, nothing changed", RUN, 1.2),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.export.project import Project, call, shipped, statuses
-from tests.support.models import symbol
+from tests.support.elf import symbol
 
 FULL = pytest.mark.full
 

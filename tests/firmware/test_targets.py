@@ -8,7 +8,8 @@ import pytest
 
 from tests.support import needs, without
 from tests.support.command import results, tmbench
-from tests.support.models import dense, save, symbol
+from tests.support.elf import symbol
+from tests.support.models import dense, save
 from tests.support.programs import script
 from tmbench import bench
 from tmbench.base.errors import InputError

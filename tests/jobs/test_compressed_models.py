@@ -2,7 +2,7 @@ import pytest
 
 from tests.jobs.test_memory import assert_inside
 from tests.support import needs
-from tests.support.models import symbol
+from tests.support.elf import symbol
 from tmbench import bench
 from tmbench.options.job import Job
 

@@ -8,7 +8,8 @@ from tests.firmware.toy import result_of
 from tests.jobs.test_memory import assert_inside
 from tests.support import needs
 from tests.support.command import tmbench
-from tests.support.models import dense, save, symbol
+from tests.support.elf import symbol
+from tests.support.models import dense, save
 from tmbench import bench
 from tmbench.firmware.build.harness import Harness
 from tmbench.firmware.build.image import build_image

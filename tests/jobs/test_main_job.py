@@ -8,8 +8,9 @@ import pytest
 
 from tests.support import needs
 from tests.support.command import results, tmbench
+from tests.support.elf import symbol
 from tests.support.graphs import constant, graph, op, tensor
-from tests.support.models import dense, save, symbol
+from tests.support.models import dense, save
 from tmbench import bench
 from tmbench.options.job import Job
 

@@ -23,7 +23,7 @@ def constant(values, type=None, scale=None, zero_point=0, **fields):
 
 
 def op(name, inputs, outputs, *, intermediates=(), **options):
-    """An operator on Tensor objects; None is an optional input left out."""
+    """Describes an operator on Tensor objects. None is an optional input that is left out."""
     return name, inputs, outputs, intermediates, options
 
 

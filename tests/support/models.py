@@ -1,9 +1,8 @@
-"""Models of our own for whole jobs."""
+"""Small models for the tests that run whole jobs."""
 
 from pathlib import Path
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
 from tests.support.graphs import constant, graph, op, tensor
 from tmbench.model.writer import write_model
@@ -30,13 +29,3 @@ def save(model, name="model.tflite"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(write_model(model))
     return path
-
-
-def symbol(elf, name):
-    """Its address, its size, and where its bytes are in the file."""
-    with Path(elf).open("rb") as stream:
-        image = ELFFile(stream)
-        (found,) = image.get_section_by_name(".symtab").get_symbol_by_name(name)
-        section = image.get_section(found["st_shndx"])
-        offset = section["sh_offset"] + found["st_value"] - section["sh_addr"]
-        return found["st_value"], found["st_size"], offset

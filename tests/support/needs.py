@@ -1,4 +1,4 @@
-"""What a test needs from the machine. Without it the test is skipped, or in CI fails."""
+"""What a test needs from the machine. If that is missing, the test is skipped, or fails in CI."""
 
 import json
 import os
@@ -35,13 +35,16 @@ def shared(path=""):
 
 
 def manifest():
-    """By file name under models/. Empty without ../shared, so that tests can still be collected."""
+    """Describes the public models, by file name.
+
+    Without ../shared it is empty, so that the tests can still be collected.
+    """
     path = SHARED / "models/manifest.json"
     return {row["file"]: row for row in json.loads(path.read_text())} if path.exists() else {}
 
 
 def target(spec):
-    """A target's compiler and its first simulator."""
+    """Requires a target's compiler and its QEMU."""
     from tmbench.hardware.target import load_target
 
     found = load_target(spec) if isinstance(spec, str) else spec

@@ -9,7 +9,10 @@ from pathlib import Path
 
 
 def script(path, body):
-    """An executable Python script. `body` can use os, subprocess, sys, time and `arguments`."""
+    """Writes an executable Python script.
+
+    `body` can use os, subprocess, sys, time and `arguments`.
+    """
     path = Path(path).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     head = f"#!{sys.executable}\nimport os, subprocess, sys, time\narguments = sys.argv[1:]\n"
@@ -19,7 +22,7 @@ def script(path, body):
 
 
 def running(text):
-    """The command lines that hold `text`."""
+    """Lists the command lines of the running processes that hold `text`."""
     found = []
     for file in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):

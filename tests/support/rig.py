@@ -43,15 +43,19 @@ _GLUE = Template(
 @dataclass
 class Case:
     graph: object
-    samples: list | None = None  # inferences, each a list of arrays
+    samples: list | None = None  # for each inference, a list of arrays
     name: str = ""
-    exact: bool | None = None  # True: floats must be equal too
+    exact: bool | None = None  # True if even floats must be equal
     twin: object = None  # a graph for the wheel to run instead, where it cannot run this one
     settings: Settings = field(default_factory=Settings)
 
 
 def check(cases, target="x86", reset_between=False):
-    """Returns the ticks of each case's first inference. `reset_between` drops state, wrongly."""
+    """Compares every case with the wheel, and returns the ticks of each case's first inference.
+
+    `reset_between` clears the state between inferences. That is wrong on purpose, to show that a
+    test would notice it.
+    """
     needs.wheel()
     target = load_target(target)
     needs.target(target)
@@ -84,6 +88,7 @@ def check(cases, target="x86", reset_between=False):
                         f"{_label(number, case)}, inference {inference}: the output {wrong}\n"
                         + _first_differences(tensor, found, expected)
                     )
+    assert next(blobs, None) is None, "the wheel gave no answer for some outputs"
     assert not failures, f"{len(failures)} outputs differ:\n" + "\n".join(failures[:8])
     return [event.ticks for event in measurement.events]
 
@@ -126,7 +131,7 @@ def _first_differences(tensor, found, expected):
 
 
 def _run(programs, samples, target, reset_between):
-    """All inputs go in as one block; each case's outputs are gathered into another."""
+    """Builds and runs the image. All cases share one block of inputs and one of outputs."""
     files, sources, cases = {}, [], []
     inputs = b"".join(data for case in samples for sample in case for data in sample)
     libraries = [render_library(p, f"case{n}", p.arena_size) for n, p in enumerate(programs)]
@@ -153,7 +158,8 @@ def _run(programs, samples, target, reset_between):
         cases.append(
             {"name": name, "sizes": program.sizes, "lines": lines, "inferences": len(inferences)}
         )
-    # Two translation units, one for each core. Each case's private names get a suffix.
+    # The cases are split over two source files, which compile at the same time. Each case's private
+    # names get a suffix, so that they do not clash.
     for half in (0, 1):
         names = [library.name for library in libraries[half::2]]
         files[f"cases{half}.cc"] = b"\n".join(
@@ -196,7 +202,7 @@ def _renamed(source, name):
 
 
 def _guarded_lines(program, library):
-    """One inference in which, under ASan, a step can reach only the buffers that it is given."""
+    """Writes one inference in which ASan lets a step reach only the buffers that it is given."""
     writer = library.writer
     arena = f"{library.name}_arena, {program.sizes['arena'] + _GUARD}"
 

@@ -1,11 +1,11 @@
-"""A computer that lacks tools, for this process and its children."""
+"""Hides tools from this process and its children."""
 
 import os
 from pathlib import Path
 
 
 def usable_zig(monkeypatch):
-    """Another version's record comes first on Python's path, and tmbench takes only its own."""
+    """Makes zig seem to be of another version, which tmbench will not use."""
     site = Path("other-zig").absolute()
     (site / "ziglang-0.1.dist-info").mkdir(parents=True, exist_ok=True)
     (site / "ziglang-0.1.dist-info/METADATA").write_text("Name: ziglang\nVersion: 0.1\n")

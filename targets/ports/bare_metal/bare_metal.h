@@ -26,7 +26,8 @@ inline volatile uint32_t& register_at(uintptr_t address) {
   return *reinterpret_cast<volatile uint32_t*>(address);
 }
 
-// Joins a counter's halves, the high one read before and after the low, without a branch.
+// Joins the halves of a 64-bit counter, without a branch. The high half was read both before and
+// after the low half, since that may have wrapped in between.
 inline uint64_t join_halves(uint32_t high_before, uint32_t low, uint32_t high_after) {
   const uint32_t not_yet_wrapped = static_cast<uint32_t>(static_cast<int32_t>(low) >> 31);
   return uint64_t{high_after - ((high_after - high_before) & not_yet_wrapped)} << 32 | low;

@@ -19,7 +19,8 @@ uint64_t tmbench_fault_stack[64];
 
 void tmbench_start() {
   using tmbench::port::address_of;
-  // The first two are the variables, which lie with the stack. The rest are constants.
+  // The first two copies are the variables, which share the stack's RAM. The others are constants,
+  // which may go to RAM that set_up_memory() has to start first.
   const Copy* copy = tmbench_copies_start;
   for (int i = 0; i < 2 && copy != tmbench_copies_end; ++i, ++copy) {
     memcpy(copy->to, copy->from, copy->size);
@@ -37,7 +38,7 @@ __attribute__((weak)) void* __dso_handle;
 __attribute__((weak)) int __cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 
 __attribute__((weak)) void abort() {
-  // One byte back is still inside the caller when the call is its last instruction.
+  // The return address may lie past the caller's end, but the byte before it never does.
   const uintptr_t caller = tmbench::port::address_of(__builtin_return_address(0));
   tmbench::report_fault("abort() was called", (caller & ~uintptr_t{1}) - 1);
 }

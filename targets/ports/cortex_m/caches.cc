@@ -1,5 +1,5 @@
-// What makes the larger cores fast is off at reset. The core is asked what it is, since code for a
-// smaller one may run on it.
+// Turns on the caches and the branch prediction of the larger cores, which are off at reset. The
+// core is identified at run time, since code built for a smaller one may run on it.
 #include "cortex_m.h"
 
 #ifndef TMBENCH_CACHES
@@ -51,7 +51,7 @@ void speed_up_core() {
     register_at(kPowerStates) = (register_at(kPowerStates) & ~(3u << 4)) | 1 << 4;
   }
   if (!TMBENCH_CACHES) return;
-  // One that the board has started may hold data by now, and must not be invalidated.
+  // A cache that the board has started may hold data by now, and must not be invalidated.
   const uint32_t present = register_at(kCacheLevels), started = register_at(kCcr);
   if (present & 1 && !(started & kCodeCache)) {
     register_at(kInvalidateCode) = 0;

@@ -6,16 +6,16 @@
 
 namespace tmbench::port {
 
-// Clocks, pins and the console. Runs before anything is printed or timed.
+// Sets up clocks, pins and the console. It runs before anything is printed or timed.
 void set_up_board();
 
-// Caches, branch prediction and the like, on the cores that have them.
+// Turns on caches, branch prediction and the like, on the cores that have them.
 void speed_up_core();
 
 Unit start_counter();
 void on_systick();
 
-// Set once the log has ended. Without a debugger, asking one to stop is itself a fault.
+// Set once the log has ended. Exiting asks the debugger to stop, and that faults if there is none.
 extern bool exiting;
 
 }  // namespace tmbench::port

@@ -2,7 +2,8 @@
 //  1. the core's cycle counter;
 //  2. a board's timer under QEMU's -icount, where time is a count of instructions;
 //  3. SysTick.
-// None is 64 bits wide, so a stamp pairs a fine count with a coarse one that tells the wraps.
+// None is 64 bits wide. So a stamp also holds a slower count, which shows how often the fast one
+// has wrapped.
 #include "cortex_m.h"
 
 #ifndef TMBENCH_CYCLE_COUNTER
@@ -19,7 +20,7 @@ constexpr int kLapBits = 24;
 enum class Source { kCycles, kTimer, kSysTick } source;
 const volatile uint32_t* fine;
 const volatile uint32_t* coarse;
-volatile uint32_t laps;  // of 2^24 ticks
+volatile uint32_t laps;  // a lap is 2^24 ticks
 
 bool cycle_counter_runs() {
 #if __ARM_ARCH_ISA_THUMB == 2
@@ -93,7 +94,7 @@ uint64_t stamp() {
 uint64_t ticks_between(uint64_t earlier, uint64_t later) {
 #ifdef TMBENCH_FINE_TIMER
   if (source == Source::kTimer) {
-    // Rounding is exact at one timer tick to an instruction, or at more than two.
+    // Rounding gives the exact count if an instruction takes one timer tick, or more than two.
     constexpr uint32_t kRate = TMBENCH_FINE_PER_100_INSTRUCTIONS;
     return (widen(earlier, later, TMBENCH_FINE_PER_COARSE) * 100 + kRate / 2) / kRate;
   }

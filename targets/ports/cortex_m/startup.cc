@@ -43,8 +43,8 @@ void guard_stack() {
 #endif
 }
 
-// An overflow leaves no exception frame, so take the deepest return address on the stack, and
-// from the call before it, the function that was entered.
+// A stack overflow leaves no exception frame. So this finds the deepest return address on the
+// stack, and decodes the call before it to learn which function was entered.
 uintptr_t deepest_function() {
   for (const uint32_t* word = tmbench_stack_limit; word != tmbench_stack_top; ++word) {
     const uintptr_t next = *word - 1;
@@ -82,7 +82,8 @@ extern "C" void tmbench_reset() {
 }
 
 #ifdef __PICOLIBC__
-// Where errno lives. The ABI puts 8 bytes before a thread's data, and lets this change r0 alone.
+// picolibc finds errno through this. The ABI puts 8 bytes before a thread's data, and allows this
+// function to change only r0.
 extern "C" __attribute__((naked)) void __aeabi_read_tp() {
   asm("ldr r0, =tmbench_thread_data - 8\n bx lr\n .ltorg");
 }

@@ -53,7 +53,7 @@ extern "C" void tmbench_semihost(uint32_t operation, const void* argument);
 namespace tmbench::port {
 
 Unit start() {
-  // A locked entry binds machine mode too.
+  // The stack's guard is a PMP entry, which applies to machine mode only if it is locked.
   constexpr uint32_t kLockedWithoutAccess = 0x98;
   if (const uint32_t size = stack_limit() - address_of(tmbench_stack_guard)) {
     const uint32_t range = (address_of(tmbench_stack_guard) | (size / 2 - 1)) >> 2;

@@ -13,7 +13,7 @@ uint64_t stamp() { return xt_iss_cycle_count(); }
 
 uint64_t ticks_between(uint64_t earlier, uint64_t later) { return later - earlier; }
 
-// These cores loop without instructions, so the body has both.
+// A loop costs these cores no instructions of its own, so two nops make up the two of each turn.
 void spin(uint32_t turns) {
   for (; turns; --turns) asm volatile("nop\n nop");
 }

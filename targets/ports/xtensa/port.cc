@@ -3,7 +3,7 @@
 #include "bare_metal.h"
 
 extern "C" {
-volatile uint32_t tmbench_wraps;  // of ICOUNT
+volatile uint32_t tmbench_wraps;  // how often ICOUNT has wrapped
 }
 
 namespace tmbench::port {

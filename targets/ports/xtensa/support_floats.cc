@@ -1,6 +1,6 @@
 // The floating-point operations that Debian's compiler leaves to the ESP8266's ROM. They round to
-// nearest and keep subnormals. Without an FPU a number is passed as its bits, so that is their
-// type.
+// nearest and keep subnormals. Without an FPU, floats are passed in integer registers, so these
+// functions take and return integers.
 #include <stdint.h>
 
 extern "C" uint64_t __umulsidi3(uint32_t a, uint32_t b);
@@ -40,7 +40,7 @@ struct Format {
     return {magnitude % kHiddenBit + kHiddenBit, static_cast<int>(magnitude >> kFractionBits)};
   }
 
-  // With the significand's top bit set. The magnitude is not 0.
+  // Also shifts the significand until its top bit is set. The magnitude must not be 0.
   static Parts split_and_shift(Bits magnitude) {
     const Parts parts = split(magnitude);
     const int zeros = leading_zeros(parts.significand);
@@ -115,7 +115,7 @@ struct Format {
     return join(value < 0 ? kSign : 0, value < 0 ? -static_cast<uint32_t>(value) : value, kBias);
   }
 
-  // Of the magnitude, rounded down.
+  // Returns the magnitude, rounded down.
   static uint32_t to_unsigned(Bits bits) {
     const Parts x = split(bits & ~kSign);
     const int whole_bits = x.exponent - kBias + kFractionBits + 1;
@@ -133,7 +133,7 @@ using Double = Format<uint64_t, 11>;
   extern "C" Result tmbench##name parameters asm(#name); \
   Result tmbench##name parameters { return result; }
 
-#ifndef TMBENCH_ESP32_STAND_IN  // which has instructions for these
+#ifndef TMBENCH_ESP32_STAND_IN  // the ESP32 has instructions for these
 TMBENCH_HELPER(uint32_t, __addsf3, (uint32_t a, uint32_t b), Single::add(a, b))
 TMBENCH_HELPER(uint32_t, __subsf3, (uint32_t a, uint32_t b), tmbench__addsf3(a, b ^ Single::kSign))
 TMBENCH_HELPER(uint32_t, __mulsf3, (uint32_t a, uint32_t b), Single::multiply(a, b))

@@ -34,7 +34,7 @@ extern "C" {
 
 uint64_t __udivmoddi4(uint64_t dividend, uint64_t divisor, uint64_t* rest);  // libgcc has this one
 
-#ifndef TMBENCH_ESP32_STAND_IN  // which has instructions for these
+#ifndef TMBENCH_ESP32_STAND_IN  // the ESP32 has instructions for these
 uint32_t __udivsi3(uint32_t a, uint32_t b) { return divide(a, b).quotient; }
 
 uint32_t __umodsi3(uint32_t a, uint32_t b) { return divide(a, b).rest; }

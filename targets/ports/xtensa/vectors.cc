@@ -1,5 +1,5 @@
 // The lx106's reset and exception vectors.
-#include "bare_metal.h"
+#include "fault_entry.h"
 
 // ICOUNT counts instructions below interrupt level 2, and raises the debug exception as it wraps.
 asm(R"(
@@ -44,11 +44,6 @@ tmbench_reset:
   rfi 2
 
 .Lfault:
-  rsr a2, exccause
-  rsr a3, epc1
-  rsr a4, excvaddr
-  mov a5, a1
-  movi a1, )" TMBENCH_FAULT_STACK_TOP R"(
-  call0 tmbench_fault
+  )" TMBENCH_XTENSA_FAULT_ENTRY R"(
   .popsection
 )");

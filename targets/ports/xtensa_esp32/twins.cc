@@ -91,7 +91,7 @@ uint32_t run(const uint8_t* code, uint32_t* registers) {
 
 }  // namespace tmbench::twins
 
-// False for a real fault. It must call no library, whose instructions would be counted.
+// Returns false for a real fault. It must call no library function, since those are counted.
 extern "C" __attribute__((used)) bool tmbench_twin_run(uint32_t* registers) {
   using namespace tmbench::twins;
   state.shift = read<kShift>();

@@ -5,9 +5,9 @@
 // a and A are an address register that is read and one that is written, and p is a pointer that
 // moves on. i is a step of -128 to 112 in sixteens, and n is a number below 8.
 //
-// Their real codes are MAC16's in QEMU, so here they get codes that it refuses, of the same size:
-// four bits of 14 (or 15 and a fourth byte, for five operands), eight of the place in this list,
-// and four for each operand.
+// QEMU would take their real codes for MAC16 instructions. So they get made-up codes of the same
+// size, which it refuses. The first four bits are 14, or 15 if there are five operands and so a
+// fourth byte. Then come eight bits for the place in this list, and four for each operand.
 TMBENCH_VECTOR(load_stepping, "ee.vld.128.ip", "Q,p,i")
 TMBENCH_VECTOR(load_stepping, "ee.vld.128.xp", "Q,p,a")
 TMBENCH_VECTOR(load_half<0>, "ee.vld.l.64.xp", "B,p,a")

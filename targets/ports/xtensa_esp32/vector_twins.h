@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-// Loads a byte, which the counting code takes for the access of the instruction that trapped.
+// Loads a byte. The counting code records that as the memory access of the instruction that
+// trapped.
 extern "C" void tmbench_twin_access(uintptr_t address);
 
 namespace tmbench::twins {
@@ -124,7 +125,7 @@ void add(const Operands& o) {
   each_lane<T>(o, [](int64_t x, int64_t y) { return saturated<8 * sizeof(T)>(x + y); });
 }
 
-// It keeps the low 16 bits of the shifted product.
+// Keeps the low 16 bits of each shifted product.
 inline void multiply_halfwords(const Operands& o) {
   if (state.shift != 0 && state.shift != 16) state.untested = true;
   each_lane<int16_t>(o, [](int32_t x, int32_t y) { return x * y >> state.shift; });
@@ -150,7 +151,7 @@ inline void shift_words_right(const Operands& o) {
   for (int i = 0; i < 4; ++i) o.q(0).words[i] = o.q(1).words[i] >> (state.shift % 32);
 }
 
-// The lanes of two registers in turn, the first half of them in the first register.
+// Interleaves the lanes of two registers. The first half of the result goes to the first register.
 template <typename T>
 void zip(const Operands& o) {
   Vector before[2];
@@ -171,7 +172,7 @@ void unzip(const Operands& o) {
 
 inline void set_byte_shift(const Operands& o) { state.byte_shift = o.a(0) & 15; }
 
-// Sixteen of the 32 bytes of two registers, the first being the lower.
+// Takes 16 bytes in a row from two registers, of which the first holds the lower bytes.
 inline void shift_by_bytes(const Operands& o) {
   Vector result;
   for (uint32_t i = 0, from = state.byte_shift; i < 16; ++i, ++from) {
@@ -228,7 +229,7 @@ inline void narrow_sums(const Operands& o) {
   state.sums_are = State::kNarrowed;
 }
 
-// A half of QACC as its 20 bytes. Each five of them hold two sums of bytes, or one of halfwords.
+// Packs half of QACC into its 20 bytes. Five bytes hold two sums of bytes, or one of halfwords.
 template <int kHalf>
 void pack_sums(Vector (&packed)[2]) {
   if (state.sums_are == State::kNarrowed) state.untested = true;

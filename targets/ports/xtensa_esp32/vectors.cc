@@ -1,5 +1,5 @@
 // The reset and exception vectors of QEMU's de233_fpu, which stands in for an ESP32's core.
-#include "bare_metal.h"
+#include "fault_entry.h"
 
 // ICOUNT counts instructions outside exceptions, and raises the debug exception as it wraps.
 // The counting code leaves out the functions named tmbench_twin..., and the namespace of twins.
@@ -34,7 +34,7 @@ tmbench_twin_vector:
   .endm
 
 .Lreset:
-  allow 0x00000000, 12  # nothing
+  allow 0x00000000, 12  # no access
   allow 0x20000000, 12
   allow 0x40000000, 1  # no writing, which guards the stack at the start of the RAM
   movi a0, tmbench_reset
@@ -89,12 +89,7 @@ tmbench_twin_trap:
   .size tmbench_twin_trap, . - tmbench_twin_trap
 
 .Lfault:
-  rsr a2, exccause
-  rsr a3, epc1
-  rsr a4, excvaddr
-  mov a5, a1
-  movi a1, )" TMBENCH_FAULT_STACK_TOP R"(
-  call0 tmbench_fault
+  )" TMBENCH_XTENSA_FAULT_ENTRY R"(
   .popsection
 
   .pushsection .bss.tmbench_twin_stack, "aw", @nobits
