@@ -6,16 +6,19 @@ from tmbench.compiler.frontend import control
 HEAD = """\
 # Operators
 
-These are the built-in runtime's operators, with the types that their main input may have.
-`make docs` writes this page from the code. int16 layers take int8 weights.
+These are the operators that the built-in runtime can run, with the types that the main input of
+each may have. An int16 layer takes int8 weights. To check a whole model against this list, run
+`tmbench analyze MODEL`. `make docs` writes this page from the code.
 
-Integer results equal TFLM's bit for bit. That dictates their arithmetic, down to each rounding: it
-was designed by the authors of TFLM and gemmlowp, and for the FFT by the author of KISS FFT. The
-code is tmbench's own. Float results may differ in their last bits: EXP, ELU, LOGISTIC, TANH,
-SOFTMAX and LSTM use an exponential of tmbench's own, and vectors add in another order.
+Integer results equal TFLM's bit for bit. So the kernels follow TFLM's arithmetic, down to each
+rounding. That arithmetic was designed by the authors of TFLM and gemmlowp, and for the FFT by the
+author of KISS FFT. The code is tmbench's own.
 
-Names that are not in capitals are TFLM's custom operators, and so is CIRCULAR_BUFFER. TFLM_DECODE
-runs too: see [compressed models](../memory.md#compressed-models).
+Float results may differ from TFLM's in their last bits. EXP, ELU, LOGISTIC, TANH, SOFTMAX and LSTM
+use tmbench's own exponential function, and vector code adds in another order.
+
+The names that are not all in capitals are TFLM's custom operators, and so is CIRCULAR_BUFFER. The
+operator TFLM_DECODE, which [compressed models](../memory.md#compressed-models) use, runs too.
 
 | Operator | Types | Notes |
 |---|---|---|
