@@ -1,4 +1,4 @@
-// Activation functions for float32 and int16. In int8 they are tables, made when building.
+// Activation functions for float32 and int16. Those for int8 are tables that tmbench computes.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -36,6 +36,7 @@ struct QuantizedLeakyRelu {
   }
 };
 
+// int16 LOGISTIC and TANH. The multiplier turns the input into the steps that sigmoid.h takes.
 struct Interpolated {
   int32_t multiplier;
 

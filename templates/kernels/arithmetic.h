@@ -1,4 +1,5 @@
-// Arithmetic on two tensors. A quantised function's members follow its table in arithmetic.py.
+// Arithmetic on two tensors. A quantised function's members are filled, in order, from its table of
+// numbers.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -27,7 +28,7 @@ TMBENCH_INLINE int32_t quotient(int32_t a, int32_t b) {
   return b == -1 ? difference(int32_t{0}, a) : a / b;
 }
 
-// With the divisor's sign.
+// The remainder has the sign of the divisor.
 TMBENCH_INLINE float modulo(float a, float b) {
   const float rest = __builtin_fmodf(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -56,7 +57,7 @@ TMBENCH_BINARY(Prelu, if_negative(a, a* b, a));
 
 #undef TMBENCH_BINARY
 
-// See tmbench/compiler/numerics/linear_fit.py.
+// int8 ADD or SUB as one linear formula, which tmbench has checked against TFLM for all inputs.
 struct FittedAdd {
   int32_t a_weight, b_weight, bias;
 
@@ -67,7 +68,8 @@ struct FittedAdd {
   }
 };
 
-// The input with the larger scale has a multiplier of exactly a half, and P::a_larger says which.
+// Both inputs are first brought to a common scale. The one with the larger scale has a multiplier
+// of exactly a half, and P::a_larger says which that is.
 struct QuantizedAdd {
   int32_t a_zero, b_zero, zero, a_multiplier, b_multiplier, multiplier;
 
@@ -142,7 +144,7 @@ struct QuantizedPrelu {
   }
 };
 
-// The sum of ADD_N and CUMSUM.
+// The running sum that ADD_N and CUMSUM keep.
 template <typename P, typename T>
 struct RunningSum {
   explicit RunningSum(const int32_t*) {}

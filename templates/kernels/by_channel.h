@@ -1,5 +1,6 @@
-// A straight line of its own for each channel of an int8 tensor. For each P::lanes channels, the
-// table has their weights and then their biases. See tmbench/compiler/numerics/linear_fit.py.
+// Computes input * weight + bias for an int8 tensor, with a weight and a bias for each channel. For
+// every P::lanes channels, the table has their weights and then their biases. tmbench has chosen
+// those so that the results equal TFLM's.
 #pragma once
 
 #include "elementwise.h"
@@ -17,7 +18,7 @@ TMBENCH_INLINE auto line_output(V sum) {
   }
 }
 
-// Takes a channel down all kRows rows before the next, so that its line is loaded only once.
+// Does one channel of all kRows rows before the next, so that its constants are loaded only once.
 template <typename P, int kRows>
 TMBENCH_KERNEL void lines_of_rows(const int8_t* input, int8_t* output, const int32_t* table) {
   constexpr int kBatch = kFewRegisters ? 1 : kRows < 4 ? kRows : 4;
@@ -49,7 +50,8 @@ template <typename P>
 TMBENCH_KERNEL void lines_by_channel(const int8_t* input, int8_t* output, int32_t rows,
                                      const int32_t* table) {
   constexpr int kRows = 8, kBytes = kRows * P::channels;
-  // An output that starts a little before the input would overwrite later channels of it.
+  // If the output starts just before the input, doing several rows at once would overwrite channels
+  // that have not been read yet.
   const uintptr_t lead = reinterpret_cast<uintptr_t>(input) - reinterpret_cast<uintptr_t>(output);
   if (lead == 0 || lead >= kBytes) {
     for (; rows >= kRows; rows -= kRows, input += kBytes, output += kBytes) {

@@ -1,7 +1,7 @@
 // Sums and extremes, for pooling, reducing and normalising.
 //
-// A combination has combine<P>(result, value) for lanes that stay apart, and gather<P>(scalar,
-// value) for all the lanes of a value.
+// A combination, such as Summing, has two functions. combine<P>(result, value) works lane by lane.
+// gather<P>(scalar, value) folds all lanes of a value into one scalar.
 #pragma once
 
 #include "elementwise.h"
@@ -9,7 +9,7 @@
 namespace tmbench {
 
 struct Summing {
-  static constexpr bool kGrows = true;
+  static constexpr bool kGrows = true;  // whether a result can need more bits than the values
 
   template <typename P, typename V>
   static TMBENCH_INLINE V combine(V sum, V value) {
@@ -42,7 +42,7 @@ struct Picking {
   }
 };
 
-// The running results of kVectors vectors of neighbouring channels.
+// Holds the running results of kVectors vectors of neighbouring channels.
 template <typename P, typename Combination, typename T, int kLanes, int kVectors>
 class Channels {
   using B = Lanes<kLanes>;
@@ -70,7 +70,7 @@ class Channels {
   Value results_[static_cast<size_t>(kVectors)];
 };
 
-// The same for four channels of int8, as two sums of 16 bits in each of two words.
+// Does the same for four int8 channels, with two 16-bit sums in each of two words.
 struct ByteSums;
 
 #if defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
@@ -104,7 +104,7 @@ struct ByteSumsIf<true, Otherwise> {
 };
 
 // Calls body(Channels, first channel) for each group of P::vectors vectors among P::channels, and
-// for the scalars that are left.
+// once more for the channels that are left over.
 template <typename P, typename Combination, typename T, typename Body>
 TMBENCH_INLINE void each_group(const Body& body) {
   constexpr int kLanes = kLanesFor<P::lanes, T>, kGroup = P::lanes * P::vectors;
@@ -117,7 +117,7 @@ TMBENCH_INLINE void each_group(const Body& body) {
   if constexpr (kRest > 0) body(Channels<P, Combination, T, 1, kRest>(), P::channels - kRest);
 }
 
-// Takes `result` further by kLength neighbouring elements.
+// Combines kLength neighbouring elements into `result`.
 template <typename P, typename Combination, int kWanted, int32_t kLength, typename Result,
           typename T>
 TMBENCH_INLINE Result combine_row(Result result, const T* row) {

@@ -23,7 +23,8 @@ TMBENCH_INLINE int32_t from_product(int64_t x) {
 }
 TMBENCH_INLINE float from_product(float x) { return x; }
 
-// Of a sum. In 32 bits it has wrapped before it is halved; in 16 it has not.
+// Halves a sum. As in TFLM, a sum of 32-bit values wraps before it is halved, and one of 16-bit
+// values does not.
 TMBENCH_INLINE int16_t half_of(int32_t x) { return static_cast<int16_t>(x >> 1); }
 TMBENCH_INLINE int32_t half_of(int64_t x) { return static_cast<int32_t>(x) >> 1; }
 TMBENCH_INLINE float half_of(float x) { return x * 0.5f; }
@@ -43,13 +44,13 @@ TMBENCH_INLINE Complex<T> operator-(Complex<T> a, Complex<T> b) {
   return wrapped<T>(widened(a.re) - b.re, widened(a.im) - b.im);
 }
 
-// a + i b
+// Returns a + i b.
 template <typename T>
 TMBENCH_INLINE Complex<T> plus_turned(Complex<T> a, Complex<T> b) {
   return wrapped<T>(widened(a.re) - b.im, widened(a.im) + b.re);
 }
 
-// a - i b
+// Returns a - i b.
 template <typename T>
 TMBENCH_INLINE Complex<T> minus_turned(Complex<T> a, Complex<T> b) {
   return wrapped<T>(widened(a.re) + b.im, widened(a.im) - b.re);
@@ -71,7 +72,7 @@ TMBENCH_INLINE Complex<T> operator*(Complex<T> z, T factor) {
   return {from_product(widened(z.re) * factor), from_product(widened(z.im) * factor)};
 }
 
-// Makes room for a sum of kTerms. Floats need none.
+// Divides integers by kTerms, so that a sum of that many cannot overflow. Floats are unchanged.
 template <int kTerms>
 TMBENCH_INLINE Complex<float> shrunk(Complex<float> z) {
   return z;

@@ -1,5 +1,5 @@
-// Convolution, as the product of each output pixel's window and the weights. Fully connected,
-// batched products and the phases of a transposed convolution are all cases of it.
+// Convolution, as the product of each output pixel's window and the weights. Fully connected
+// layers, BATCH_MATMUL and the phases of a transposed convolution are all special cases of it.
 #pragma once
 
 #include "product.h"
@@ -11,7 +11,7 @@ struct Taps {
   int first, end;
 };
 
-// The taps of a window at `origin` that lie inside the input.
+// Returns the taps that lie inside the input, for a window that starts at `origin`.
 template <int kSize, int kTaps, int kDilation>
 TMBENCH_INLINE Taps taps_inside(int origin) {
   const int end = (kSize - origin + kDilation - 1) / kDilation;
@@ -72,7 +72,7 @@ TMBENCH_INLINE void gather(const T* image, int top, int left, T* patch) {
   }
 }
 
-// The windows of a convolution, in the order of its output pixels.
+// Visits the windows of a convolution, in the order of its output pixels.
 template <typename P>
 class Windows {
   using Input = typename P::Input;
@@ -80,7 +80,7 @@ class Windows {
  public:
   explicit Windows(const Input* input) : image_(input) {}
 
-  // The next window: in the input itself if it is one run there, and otherwise in `patch`.
+  // Returns the next window. If it is not one run of the input, it is first copied to `patch`.
   TMBENCH_INLINE const Input* next(Input* patch) {
     const Input* window = patch;
     if constexpr (P::gathers) {
@@ -106,7 +106,7 @@ class Windows {
   int left_ = -P::pad_x;
 };
 
-// Computes `pixels` outputs that are P::output_step apart, a tile of P::rows at a time.
+// Computes kPixels pixels that are P::output_step apart, a tile of P::rows at a time.
 template <typename P, int kPixels>
 TMBENCH_INLINE void convolve_pixels(Windows<P>& windows, const typename P::Weight* weights,
                                     const typename P::Sum* bias, const int32_t* scales,
@@ -139,6 +139,12 @@ TMBENCH_INLINE void convolve_pixels(Windows<P>& windows, const typename P::Weigh
   }
 }
 
+// Returns where a stretch of the output begins. Each is P::stretch evenly spaced pixels.
+template <typename P>
+TMBENCH_INLINE int stretch_offset(int stretch) {
+  return stretch / P::output_height * P::batch_step + stretch % P::output_height * P::line_step;
+}
+
 // Each of P::groups has its own weights, and its own part of the input and of the output.
 template <typename P>
 TMBENCH_KERNEL void convolve(const typename P::Input* input, const typename P::Weight* weights,
@@ -166,8 +172,8 @@ TMBENCH_KERNEL void convolve(const typename P::Input* input, const typename P::W
   }
 }
 
-// Copies the elements of a strided view, in order: for operands that are known only at run time,
-// and so cannot be rearranged when building.
+// Copies the elements of a strided view, in order. It is for operands that are known only at run
+// time, which tmbench cannot rearrange in advance.
 template <typename P, typename T>
 TMBENCH_KERNEL void rearrange(const T* input, T* output) {
   for (int a = 0; a < P::shape[0]; ++a) {

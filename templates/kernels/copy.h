@@ -7,7 +7,8 @@
 
 namespace tmbench {
 
-// Strictly forwards and no byte twice, so the destination may trail the source by any distance.
+// Copies strictly forwards and no byte twice, so the destination may overlap the source if it
+// starts no later.
 template <typename P>
 TMBENCH_INLINE void move_run(const void* source, void* destination) {
   constexpr int kWhole = P::vectors ? P::run / 16 * 16 : 0;
@@ -23,7 +24,7 @@ TMBENCH_KERNEL void copy(const void* source, void* destination) {
       static_cast<const uint8_t*>(source), static_cast<uint8_t*>(destination));
 }
 
-// Moves both pointers on.
+// Copies four elements, and moves both pointers on.
 template <int kLanes, int32_t kFromStep, int32_t kToStep, typename T>
 TMBENCH_INLINE void move_four(const T*& from, T*& to) {
   using B = Lanes<kLanes>;
@@ -40,8 +41,8 @@ TMBENCH_INLINE void move_four(const T*& from, T*& to) {
   if (kLanes == 1 || kToStep != 1) to += 4 * kToStep;
 }
 
-// For runs of a single P::Element. The innermost loop is left out of P::shape: it moves P::length
-// of them, P::from_step and P::to_step elements apart, four at a time.
+// A copy in which each run is a single P::Element. P::shape leaves out the innermost loop, which
+// moves P::length elements, four at a time. They are P::from_step and P::to_step elements apart.
 template <typename P>
 TMBENCH_KERNEL void copy_apart(const void* source, void* destination) {
   using T = typename P::Element;
@@ -69,7 +70,8 @@ TMBENCH_KERNEL void fill(const T* value, void* destination) {
       static_cast<uint8_t*>(destination));
 }
 
-// Takes the box P::box from a place that the model computes. P::room is how far it can move.
+// Copies a box of the shape P::box from a place that the model computes. P::room is the furthest
+// that the box can start along each axis. Returns false if it does not lie inside the source.
 template <typename P, typename Index>
 TMBENCH_KERNEL bool slice_at(const void* source, const Index* begin, const Index* size,
                              void* output) {
@@ -84,6 +86,7 @@ TMBENCH_KERNEL bool slice_at(const void* source, const Index* begin, const Index
   return true;
 }
 
+// Writes such a box to a place that the model computes, which is first clamped so that it fits.
 template <typename P, typename Index>
 TMBENCH_KERNEL void update_at(const void* update, const Index* begin, void* output) {
   auto* to = static_cast<uint8_t*>(output);

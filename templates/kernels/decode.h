@@ -17,10 +17,9 @@ TMBENCH_INLINE uint32_t index_at(const uint8_t* indices, uint32_t position) {
   return (word >> shift) & ((1u << kBits) - 1);
 }
 
-// A row's elements lie in runs of P::run, at P::places from starts that are P::pitch apart. P::unit
-// of them are a whole number of bytes and of runs, so every shift and offset of the unrolled loop
-// is a constant. At 2 and 4 bits no index straddles a byte, and an element is an extraction, a load
-// and a store.
+// A row's elements lie in runs of P::run. The runs start P::pitch apart, and P::places says where
+// each element goes in its run. P::unit elements are a whole number of bytes and of runs, so every
+// shift and offset in the unrolled loop is a constant.
 template <typename P, typename T, typename Offset>
 TMBENCH_KERNEL void decode_runs(const uint8_t* indices, const T* table, int table_stride,
                                 const Offset* starts, int rows, uint32_t count, T* output) {
@@ -60,7 +59,8 @@ TMBENCH_KERNEL void decode_scattered(const uint8_t* indices, const T* table, int
   }
 }
 
-// `values` has the element that was left out, then one for each set bit of `mask`.
+// `values` starts with the element that was pruned away, and then has one for each set bit of
+// `mask`.
 template <typename T>
 TMBENCH_KERNEL void decode_pruned(const uint8_t* mask, const T* values, uint32_t count, T* output) {
   const T filler = *values++;
@@ -72,9 +72,10 @@ TMBENCH_KERNEL void decode_pruned(const uint8_t* mask, const T* values, uint32_t
   for (uint32_t i = 0; i < count; ++i) output[i] = (*mask >> i) & 1 ? *values++ : filler;
 }
 
-// A canonical code, most significant bit first, seen through a window of 24 bits. `lengths` has
-// three numbers for each length of code: the window below which it applies, the window's bits that
-// are not part of it, and what to add to a code to get its place in `symbols`.
+// Decodes a canonical Huffman code, most significant bit first, through a window of 24 bits.
+// `lengths` has three numbers for each length of code: the value of the window below which that
+// length applies, the window's bits that are not part of the code, and what to add to the code to
+// get its place in `symbols`.
 template <typename T>
 TMBENCH_KERNEL void decode_huffman(const uint8_t* stream, const int32_t* lengths, const T* symbols,
                                    uint32_t count, T* output) {

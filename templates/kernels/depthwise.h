@@ -16,8 +16,8 @@ namespace tmbench {
 template <typename P, typename Engine = typename P::Engine>
 struct DepthwiseLine;
 
-// A line of floats as calls of Engine::block<pixels, lanes>(input, weights, bias, output), each for
-// four channels of P::together pixels, or for those that are left.
+// Computes a line of floats by calling Engine::block<pixels, lanes>(input, weights, bias, output)
+// for every four channels of P::together pixels, and for those that are left over.
 template <typename P, typename Engine>
 struct ByBlocks {
   static TMBENCH_INLINE void run(const float* input, const float* weights, const float* bias,
@@ -52,14 +52,14 @@ struct ByBlocks {
   }
 };
 
-// If P::ring, there are three taps in y, and the strip's lines take turns, so that each input line
-// is copied once. run() is then given the lines in place of the first.
+// If P::ring, there are three taps in y, and the strip's three lines are reused in turn, so that
+// each input line is copied only once. run() then gets all three in place of one pointer.
 template <typename T>
 struct Lines {
   const T* of_tap[3];
 };
 
-// The pixels of the input that a line of the strip holds, after P::pad_x pixels of padding.
+// The number of input pixels in a line of the strip. They follow P::pad_x pixels of padding.
 template <typename P>
 constexpr int kStripPixels =
     P::strip_width - P::pad_x < P::width ? P::strip_width - P::pad_x : P::width;

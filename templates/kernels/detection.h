@@ -1,4 +1,4 @@
-// Non-maximum suppression for SSD detectors. A box is decoded only when its turn comes.
+// Non-maximum suppression for SSD detectors. A box is decoded only when it is the best one left.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -12,7 +12,7 @@ struct Box {
   float area() const { return (bottom - top) * (right - left); }
 };
 
-// The intersection's share of the union.
+// Returns the area of the intersection, divided by that of the union.
 inline float overlap(const Box& a, const Box& b) {
   if (a.area() <= 0 || b.area() <= 0) return 0;
   const float height = smaller(a.bottom, b.bottom) - larger(a.top, b.top);
@@ -21,7 +21,8 @@ inline float overlap(const Box& a, const Box& b) {
   return shared / (a.area() + b.area() - shared);
 }
 
-// Both are y, x, height, width. Double precision keeps a close call the same as TFLM's.
+// The encoding and the anchor are both y, x, height, width. This uses double precision, as TFLM
+// does, so that close calls come out the same.
 template <typename P>
 TMBENCH_INLINE Box decoded_box(const float* encoding, const float* anchor) {
   const auto wide = [](float x) { return static_cast<double>(x); };

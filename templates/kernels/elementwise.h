@@ -4,8 +4,8 @@
 // layer; they come from a table, so that those layers can share their code.
 //
 // A row is `count` batches of P::batch elements, and P::rest more. With P::lanes above 1, a batch
-// is one vector. Of scalars, a batch is read before any of it is written, so that its loads can
-// overlap.
+// is one vector. A batch of scalars is read completely before any of it is written, so that its
+// loads can overlap.
 #pragma once
 
 #include "loops.h"
@@ -40,7 +40,7 @@ TMBENCH_INLINE V limit(V value) {
   }
 }
 
-// Adds a zero point, unless the layer's are all 0.
+// Adds a zero point. P::centred says that all of the layer's zero points are 0.
 template <typename P, typename V>
 TMBENCH_INLINE V offset(V value, int32_t zero) {
   return P::centred ? value : plus(value, zero);
@@ -103,7 +103,7 @@ TMBENCH_INLINE void apply_to_batch(const Apply& apply, Output*& output, Operands
     decltype(apply(operands.template next<1>()...)) results[static_cast<size_t>(kCount)];
     TMBENCH_UNROLL
     for (auto& result : results) result = apply(operands.template next<1>()...);
-    // The output may lie on an input of another type, which the compiler would rule out.
+    // The output may overlap an input of another type, which the compiler assumes cannot happen.
     asm volatile("" : : : "memory");
     TMBENCH_UNROLL
     for (const auto result : results) {
@@ -128,7 +128,8 @@ TMBENCH_INLINE void apply_to_row(int32_t count, const Apply& apply, Output*& out
   apply_to_batch<kLanes, P::rest>(apply, output, operands...);
 }
 
-// P::count is the number of batches, or -1 where layers that differ only in that share the code.
+// P::count is the number of batches. It is -1 if the argument `count` gives that, so that layers of
+// different lengths can share the code.
 template <typename Function>
 struct Unary {
   template <typename P, typename T, typename Output, typename... Entry>
@@ -159,7 +160,7 @@ struct Binary {
   }
 };
 
-// Any function of one byte, for `count` groups of eight.
+// Applies any function of one byte, given as a table, to `count` groups of eight bytes.
 template <typename P>
 TMBENCH_KERNEL void look_up(const void* input, void* output, int32_t count, const void* table) {
   constexpr int kBatch = P::lanes > 1 ? P::lanes : 4;

@@ -1,15 +1,16 @@
-// The exponential of floats, and the curves that are made from it. The C library's are many times
-// slower, and take no vectors. These are right to about three units of the last place.
+// The exponential of floats, and the curves that are made from it. The C library's versions are
+// many times slower, and cannot use vectors. These are right to about three units in the last
+// place.
 #pragma once
 
 #include "values.h"
 
 namespace tmbench {
 
-// exp(x) as power * exp(r), where power is one of 2 and r lies within 0.35 of 0.
+// Splits exp(x) into power * exp(r), where `power` is a power of 2, and r lies within 0.35 of 0.
 template <typename V>
 struct Reduced {
-  // From -88 to 88. At -88 the power is 0.
+  // x must lie from -88 to 88. At -88, the power is 0.
   TMBENCH_INLINE explicit Reduced(V x) {
     // Adding this rounds to a whole number, and leaves a float's exponent in the lowest bits.
     constexpr float kRounder = 0x1.8p23f + 127;
@@ -22,7 +23,7 @@ struct Reduced {
   V power, r;
 };
 
-// exp(x) as power * (1 + rest), where rest lies within 0.42 of 0.
+// Splits exp(x) into power * (1 + rest), where `rest` lies within 0.42 of 0.
 template <typename V>
 struct Exponential {
   TMBENCH_INLINE explicit Exponential(V x) {
@@ -40,13 +41,13 @@ struct Exponential {
   V power, rest;
 };
 
-// For x of at most 0.
+// Returns exp(x), for x of at most 0.
 template <typename V>
 TMBENCH_INLINE Exponential<V> falling(V x) {
   return Exponential<V>(bounded(x, -88.0f, __builtin_inff()));
 }
 
-// As a square it overflows and underflows where it should.
+// Returns exp(x) for any x. Computed as a square, it overflows and underflows where it should.
 template <typename V>
 TMBENCH_INLINE V exponential(V x) {
   const V root = Exponential<V>(bounded(times(x, 0.5f), -88.0f, 88.0f)).whole();
@@ -66,8 +67,8 @@ inline V hyperbolic_tangent(V x) {
   return if_negative(x, lower, magnitude(lower));
 }
 
-// exp(x) as power * (even + odd) / (even - odd), which is Pade's approximant. A scalar curve
-// divides anyway, so this spares it half of the series.
+// Splits exp(x) into power * (even + odd) / (even - odd), which is Pade's approximant. A scalar
+// curve has to divide anyway, so this saves it half of the series.
 struct ExponentialRatio {
   TMBENCH_INLINE explicit ExponentialRatio(float x) {
     const Reduced<float> reduced(x);
@@ -80,7 +81,7 @@ struct ExponentialRatio {
   float power, even, odd;
 };
 
-// These two take what `bounded` leaves within kCurveReach of 0.
+// The next two functions need an input that lies within this of 0.
 constexpr float kCurveReach = 88;
 
 TMBENCH_INLINE float logistic_within(float x) {

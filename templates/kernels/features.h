@@ -6,10 +6,10 @@
 
 namespace tmbench {
 
-// Of a value above 0.
+// The value must be above 0.
 TMBENCH_INLINE int bit_length(uint32_t value) { return 32 - __builtin_clz(value); }
 
-// The kBits bits that follow a value's leading 1.
+// Returns the kBits bits that follow a value's leading 1.
 template <int kBits>
 TMBENCH_INLINE int32_t mantissa(uint32_t value) {
   return static_cast<int32_t>(value << __builtin_clz(value) << 1 >> (32 - kBits));
@@ -22,7 +22,7 @@ struct Window {
   }
 };
 
-// TFLM keeps the peak in 16 bits. So -32768 wraps there, and only the samples after it count.
+// TFLM keeps the peak in 16 bits, where -32768 wraps. Then only the samples after it count.
 inline int32_t wrapping_peak(const int16_t* input, int32_t count) {
   int16_t peak = 0;
   for (int32_t i = 0; i < count; ++i) {
@@ -31,7 +31,7 @@ inline int32_t wrapping_peak(const int16_t* input, int32_t count) {
   return peak;
 }
 
-// Doubles all samples as often as the largest allows.
+// Doubles all samples as many times as the largest one allows.
 TMBENCH_KERNEL inline void auto_scale(const int16_t* input, int16_t* output, int32_t count,
                                       int32_t* doublings) {
   int32_t used = 0;
@@ -46,7 +46,7 @@ TMBENCH_KERNEL inline void auto_scale(const int16_t* input, int16_t* output, int
   *doublings = bits;
 }
 
-// The output may take the place of the input, so it is written as bytes.
+// The output may overlap the input, which has another type, so it is written with memcpy.
 TMBENCH_KERNEL inline void energy(const int16_t* spectrum, uint32_t* output, int32_t start,
                                   int32_t end, int32_t count) {
   for (int32_t i = 0; i < count; ++i) {
@@ -72,7 +72,8 @@ TMBENCH_KERNEL void filter_bank(const uint32_t* input, const uint16_t* runs, con
   }
 }
 
-// To the nearest whole number that has half as many bits as the value's type needs: 16 or 32.
+// Rounds to the nearest whole number. As in TFLM, the root of a value that fits 32 bits is capped
+// at 16 bits.
 inline uint32_t square_root(uint64_t value) {
   if (value == 0) return 0;
   const int spare = __builtin_clzll(value) / 2;
@@ -97,7 +98,7 @@ TMBENCH_KERNEL inline void square_roots(const uint64_t* input, const int32_t* do
   }
 }
 
-// The noise is a running mean, with P::noise_bits more bits and other shares in odd channels.
+// The noise is a running mean with P::noise_bits extra bits. Odd channels have their own shares.
 template <typename P>
 TMBENCH_KERNEL void subtract_noise(const uint32_t* input, uint32_t* noise, uint32_t* output,
                                    uint32_t* estimate) {
@@ -124,8 +125,8 @@ TMBENCH_INLINE int16_t gain_for(uint32_t noise, const int16_t* table) {
                               (wrapping_add(wrapping_multiply(slope, x), 1 << 14) >> 15));
 }
 
-// The ratio r of signal to noise has 12 fractional bits, and the output 6: r^2 / 4 to 2, then r
-// - 1.
+// With r as the ratio of signal to noise, the output is r^2 / 4 while r is below 2, and then r - 1.
+// The ratio has 12 fractional bits, and the output has 6.
 template <typename P>
 TMBENCH_KERNEL void control_gain(const uint32_t* input, const uint32_t* noise, const int16_t* table,
                                  uint32_t* output, int32_t count) {
@@ -136,11 +137,11 @@ TMBENCH_KERNEL void control_gain(const uint32_t* input, const uint32_t* noise, c
   }
 }
 
-// P::scale * ln(input * 2^P::bits). Within an octave, log2 is a line plus a correction.
+// Computes P::scale * ln(input * 2^P::bits). Within an octave, log2 is a line plus a correction.
 template <typename P>
 TMBENCH_KERNEL void logarithms(const uint32_t* input, const uint16_t* corrections, int16_t* output,
                                int32_t count) {
-  constexpr uint64_t kLogOfTwo = 45426;  // in 16 bits, as the logarithms are
+  constexpr uint64_t kLogOfTwo = 45426;  // with 16 fractional bits, like the logarithms
   for (int32_t i = 0; i < count; ++i) {
     const uint32_t value = larger<uint32_t>(input[i] << P::bits, 1);
     const int32_t x = mantissa<16>(value), left = corrections[x >> 9],

@@ -9,7 +9,7 @@
 
 namespace tmbench {
 
-// The transform of kRadix points. turns[k * kTurn] is the k-th of their roots of 1.
+// Transforms kRadix points. turns[k * kTurn] is the k-th of the kRadix roots of 1.
 template <int kRadix, int kTurn, bool kInverse, typename T>
 TMBENCH_INLINE void butterfly(Complex<T> (&z)[kRadix], const Complex<T>* turns) {
   const Complex<T> first = z[0];
@@ -77,7 +77,7 @@ TMBENCH_INLINE const Complex<T>* as_pairs(const T* values) {
   return static_cast<const Complex<T>*>(static_cast<const void*>(values));
 }
 
-// Points k and -k together hold those of the even samples' transform, and of the odd samples'.
+// Separates points k and -k into the transforms of the even samples and of the odd samples.
 template <typename T>
 struct Parities {
   TMBENCH_INLINE Parities(const Complex<T>* points, int k, int pairs, const T* turns) {

@@ -1,12 +1,15 @@
-// Integer arithmetic that kernels share. The roundings are those that TFLM's results depend on.
+// Macros and integer arithmetic that all kernels share. TFLM's results depend on these roundings.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
+//
+// Most kernels are templates over a struct P, which tmbench writes for each layer. Its members are
+// the layer's shape and settings, as compile-time constants.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-// Older GCCs warn wrongly in templates: of a variable that only an `if constexpr` uses, and of one
-// that is bound to a named register.
+// Older GCCs give false warnings in templates: about a variable that only an `if constexpr` uses,
+// and about one that is bound to a named register.
 #if !defined(__clang__) && __GNUC__ < 10
 #pragma GCC diagnostic ignored "-Wunused-but-set-parameter"
 #pragma GCC diagnostic ignored "-Wunused-but-set-variable"
@@ -15,7 +18,7 @@
 
 #define TMBENCH_INLINE inline __attribute__((always_inline))
 
-// Before a loop. Cadence's clang is too old for GCC's spelling, and GCC 7 has no such pragma.
+// These go before a loop. Cadence's clang is too old for GCC's spelling, and GCC 7 has none.
 #define TMBENCH_PRAGMA(words) _Pragma(#words)
 #ifdef __clang__
 #define TMBENCH_UNROLL_BY(count) TMBENCH_PRAGMA(unroll count)
@@ -27,8 +30,8 @@
 #define TMBENCH_UNROLL TMBENCH_UNROLL_BY(16)
 
 // A kernel is a function of its own, so that layers with equal parameters share its code. GCC must
-// not look into it from outside: version 12 takes some loops for stores to null, and drops the
-// call.
+// not analyse it from its callers: version 12 mistakes some loops for stores to null, and then
+// drops the call.
 #ifdef __clang__
 #define TMBENCH_KERNEL __attribute__((noinline))
 #elif __GNUC__ >= 8
@@ -37,7 +40,7 @@
 #define TMBENCH_KERNEL __attribute__((noinline, noclone))
 #endif
 
-// Whether assembly can use the scalar instructions that the ESP32 and the ESP32-S3 add to Xtensa.
+// TMBENCH_ESP32 says that assembly can use the scalar instructions of the ESP32 and the ESP32-S3.
 #if defined(__XTENSA__) && defined(__XTENSA_WINDOWED_ABI__) && !defined(__clang__)
 #if __has_include(<xtensa/config/core-isa.h>)
 #include <xtensa/config/core-isa.h>
@@ -58,7 +61,7 @@ TMBENCH_INLINE T clamp(T value, T low, T high) {
   return value < low ? low : value > high ? high : value;
 }
 
-// To bounds that are known, in one instruction where they are those of a type and the core can.
+// Clamps to constant bounds. If they are those of int8 or int16, many cores need one instruction.
 template <int32_t kLow, int32_t kHigh>
 TMBENCH_INLINE int32_t clamp(int32_t value) {
 #ifdef __ARM_FEATURE_SAT
@@ -98,7 +101,7 @@ TMBENCH_INLINE int32_t wrapping_shift_left(int32_t value, int bits) {
   return static_cast<int32_t>(static_cast<uint32_t>(value) << bits);
 }
 
-// For kernels that take floats and vectors too.
+// These forms are for the kernels that also take floats and vectors.
 template <typename V>
 TMBENCH_INLINE V wrapping_add(V a, V b) {
   return a + b;
@@ -116,7 +119,7 @@ TMBENCH_INLINE int32_t multiply_add(int32_t sum, int32_t a, int32_t b) {
 TMBENCH_INLINE int64_t multiply_add(int64_t sum, int32_t a, int32_t b) { return sum + a * b; }
 
 TMBENCH_INLINE float multiply_add(float sum, float a, float b) {
-#ifdef TMBENCH_ESP32_STAND_IN  // whose compiler would call two helpers. The moves are not priced
+#ifdef TMBENCH_ESP32_STAND_IN  // its compiler would call two helpers; the moves are not priced
   asm("wfr f14, %1\n wfr f15, %2\n mul.s f15, f14, f15\n"
       "wfr f14, %0\n add.s f15, f14, f15\n rfr %0, f15"
       : "+r"(sum)
@@ -127,7 +130,7 @@ TMBENCH_INLINE float multiply_add(float sum, float a, float b) {
 #endif
 }
 
-// a * b / 2^32, rounded down.
+// Returns a * b / 2^32, rounded down.
 TMBENCH_INLINE int32_t high_product(int32_t a, int32_t b) {
 #ifdef TMBENCH_ESP32
   asm("mulsh %0, %1, %2" : "=r"(a) : "r"(a), "r"(b));
@@ -144,7 +147,7 @@ constexpr bool kLongMultiply = false;
 constexpr bool kLongMultiply = true;
 #endif
 
-// a * b / 2^31, halves rounded up. They must not both be INT32_MIN.
+// Returns a * b / 2^31, with halves rounded up. The two must not both be INT32_MIN.
 TMBENCH_INLINE int32_t multiply_q31(int32_t a, int32_t b) {
   if (kLongMultiply) return static_cast<int32_t>((static_cast<int64_t>(a) * b + (1 << 30)) >> 31);
 #ifdef TMBENCH_ESP32
@@ -152,7 +155,7 @@ TMBENCH_INLINE int32_t multiply_q31(int32_t a, int32_t b) {
   return wrapping_add(wrapping_shift_left(high_product(a, b), 1), (top_bits + 1) >> 1);
 #endif
 #if defined(__thumb__) && !defined(__thumb2__)
-  // The same steps as below. Compilers pass half of them through the high registers.
+  // These are the same steps as below. A compiler would pass half of them through high registers.
   int32_t second, first, spare;
   asm(R"(
       .syntax unified
@@ -191,14 +194,14 @@ TMBENCH_INLINE int32_t multiply_q31(int32_t a, int32_t b) {
 #endif
 }
 
-// value / 2^bits, halves rounded away from zero, for 0 to 31 bits.
+// Returns value / 2^bits, with halves rounded away from zero, for 0 to 31 bits.
 TMBENCH_INLINE int32_t shift_right_rounded(int32_t value, int bits) {
   if (bits == 0) return value;
   const int32_t doubled = wrapping_add(value, value >> 31) >> (bits - 1);
   return (doubled >> 1) + (doubled & 1);
 }
 
-// value * multiplier * 2^(shift - 31), rounded twice.
+// Returns value * multiplier * 2^(shift - 31), rounded twice as in TFLM.
 TMBENCH_INLINE int32_t rescale(int32_t value, int32_t multiplier, int shift) {
   if (shift > 0) return multiply_q31(wrapping_shift_left(value, shift), multiplier);
   return shift_right_rounded(multiply_q31(value, multiplier), -shift);

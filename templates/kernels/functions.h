@@ -7,7 +7,7 @@
 
 namespace tmbench {
 
-// Halves go to the even neighbour.
+// Rounds to the nearest whole number. Halves go to the even neighbour.
 TMBENCH_INLINE float nearest(float x) {
   constexpr float kWhole = 0x1p23f;  // floats from here on have no fraction
   if (bits_of(magnitude(x)) >= bits_of(kWhole)) return x;

@@ -1,4 +1,4 @@
-// Copies the slices that a tensor of indices names.
+// Copies slices of a tensor, chosen by a tensor of indices.
 #pragma once
 
 #include "copy.h"
@@ -6,6 +6,7 @@
 namespace tmbench {
 
 // An index has one number for each of P::bounds, and P::strides says how many bytes each is worth.
+// Returns false if an index is out of range.
 template <typename P>
 TMBENCH_KERNEL bool gather_slices(const void* source, const int32_t* indices, void* output) {
   constexpr int kDepth = sizeof(P::bounds) / sizeof(P::bounds[0]);

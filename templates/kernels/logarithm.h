@@ -1,13 +1,13 @@
 // The natural logarithm in fixed point.
 //
-// Half-octaves are counted off a value until the rest, m, lies within a quarter-octave of the
+// The value is divided by sqrt(2) until what remains, m, lies within a quarter of an octave of the
 // centre c = 2^(-1/4). With m = c (1 + t), Pade's approximant is then good to 31 bits:
 //
 //   ln(1 + t) = (60 t + 60 t^2 + 11 t^3) / (60 + 90 t + 36 t^2 + 3 t^3)
 //
 // Both polynomials are scaled by 2 c^2 / 60, which puts the lower one between 1 and 2, and written
-// in d = 2 (m - c), which needs no division. Equal results with TFLM fix which products are
-// rounded.
+// in d = 2 (m - c), which needs no division. The same products must be rounded as in TFLM, for the
+// results to be equal.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -15,7 +15,7 @@
 
 namespace tmbench {
 
-// ln(m / c) in Q6, for m in Q0.
+// Returns ln(m / c) in Q6, for m in Q0.
 inline int32_t logarithm_near_centre(int32_t m) {
   constexpr double c = 0.84089641525371454;
   const auto times = [](int32_t a, int32_t b) { return multiply_q31(a, b); };
@@ -30,7 +30,7 @@ inline int32_t logarithm_near_centre(int32_t m) {
   return times(shift_right_rounded(upper, 6), one_over_one_plus(lower));
 }
 
-// From a Q12 value of at least 1, to Q5.
+// Takes a Q12 value of at least 1, and returns its logarithm in Q5.
 inline int32_t logarithm(int32_t value) {
   constexpr int32_t kHalfOctaveDown = q31(kRootOfHalf), kLogOfTwo = q31(0.69314718055994531);
   const int room = headroom(value);

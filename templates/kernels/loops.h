@@ -1,9 +1,9 @@
-// Nested loops over strided memory, as tmbench/compiler/ops/common/loops.py describes them.
+// Nested loops over strided memory.
 #pragma once
 
 #include "fixed_point.h"
 
-// After the parameters of a lambda that is the body of a loop.
+// This goes after the parameters of a lambda that is the body of a loop.
 #define TMBENCH_LAMBDA __attribute__((always_inline))
 
 namespace tmbench {

@@ -18,7 +18,7 @@ TMBENCH_INLINE V narrowed(V x) {
   }
 }
 
-// Takes a block of units a step on. gate(n) gives the sum of a gate's two parts.
+// Advances a block of float units by one step. gate(n) returns the sum of gate n's two parts.
 template <typename P, typename Gate, typename V>
 TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell) {
   cell = logistic(gate(1)) * cell + logistic(gate(0)) * hyperbolic_tangent(gate(2));
@@ -26,12 +26,13 @@ TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell) {
   return hyperbolic_tangent(cell) * logistic(gate(3));
 }
 
-// Gates have 12 fractional bits, so three times one is in the steps that sigmoid.h takes.
+// Does the same in fixed point. Gates have 12 fractional bits, so multiplying one by 3 gives the
+// steps of 1/12288 that sigmoid.h takes.
 template <typename P, typename Gate, typename V>
 TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell, const uint16_t* table) {
   constexpr int32_t kProduct = 1 << 30;
   const auto steps = [&](int which) TMBENCH_LAMBDA { return times(narrowed(gate(which)), 3); };
-  // Neither the logistic function nor the cell exceeds 2^15, so what is kept fits again.
+  // Neither the logistic function nor the cell exceeds 2^15, so the kept part fits 16 bits again.
   const V kept = shifted_half_away<14>(plus(logistic_q15(steps(1), table) * cell, 1) >> 1);
   const V added = logistic_q15(steps(0), table) * tanh_q15(steps(2), table);
   cell = kept + narrowed(rescale_within<P::added_shift, kProduct>(added, P::added_multiplier));
@@ -43,8 +44,8 @@ TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell, const uint16_t* table) {
   return saturated<P::low, P::high>(plus(value, P::hidden_zero));
 }
 
-// to[i] = curve(a[i] + b[i]), where the curve is tanh or the logistic function. Two go
-// together, so that neither waits for its own last result.
+// Sets to[i] = curve(a[i] + b[i]), where the curve is tanh or the logistic function. It computes
+// two at a time, so that neither has to wait for its own last result.
 template <bool kTanh>
 TMBENCH_KERNEL void curve_of_sums(const float* a, const float* b, float* to, int32_t count) {
   TMBENCH_UNROLL_BY(1)
@@ -59,15 +60,16 @@ TMBENCH_KERNEL void curve_of_sums(const float* a, const float* b, float* to, int
   }
 }
 
-// The float step without vectors. Each curve has a short loop of its own, whose constants stay in
-// registers: all five together do not fit a small code cache. It overwrites `gates`.
+// One float step on a core without vectors. Each curve has a short loop of its own, whose constants
+// stay in registers, since all five together would not fit a small code cache. It overwrites
+// `gates`.
 template <typename P>
 TMBENCH_INLINE void step_by_curves(const float* sums, float* gates, float* cell, float* hidden,
                                    float* output) {
   constexpr int32_t kUnits = P::units;
-  float *const added = gates + 2 * kUnits, *const shown = gates + 3 * kUnits;
+  float *const added = gates + 2 * kUnits, *const output_gate = gates + 3 * kUnits;
   curve_of_sums<false>(sums, gates, gates, 2 * kUnits);
-  curve_of_sums<false>(sums + 3 * kUnits, shown, shown, kUnits);
+  curve_of_sums<false>(sums + 3 * kUnits, output_gate, output_gate, kUnits);
   curve_of_sums<true>(sums + 2 * kUnits, added, added, kUnits);
   TMBENCH_UNROLL_BY(1)
   for (int32_t i = 0; i < kUnits; ++i) {
@@ -77,12 +79,12 @@ TMBENCH_INLINE void step_by_curves(const float* sums, float* gates, float* cell,
   }
   curve_of_sums<true>(cell, added, added, kUnits);
   TMBENCH_UNROLL_BY(1)
-  for (int32_t i = 0; i < kUnits; ++i) output[i] = hidden[i] = added[i] * shown[i];
+  for (int32_t i = 0; i < kUnits; ++i) output[i] = hidden[i] = added[i] * output_gate[i];
 }
 
-// Takes the rows from `start` to `end` a step on. `sums` has what their inputs add to the gates,
-// and after P::chunk rows, room for what the hidden state adds. P::FromHidden are the parameters of
-// that product, which has one matrix of weights, or one for each gate.
+// Runs one step for each row from `start` to `end`. `sums` holds what the rows' inputs add to the
+// gates. After P::chunk rows, it has room for what the hidden state adds. P::FromHidden has the
+// parameters of that product, whose weights are one matrix, or one for each gate.
 template <typename P, typename T, typename Cell, typename... Matrix>
 TMBENCH_KERNEL void lstm(int32_t start, int32_t end, Cell* sums, T* hidden, Cell* cell, T* output,
                          const uint16_t* table, const typename P::FromHidden::Sum* bias,

@@ -13,15 +13,16 @@ constexpr int32_t q31(double real) {
 
 constexpr double kRootOfHalf = 0.70710678118654752;
 
-// How far a value can be shifted left without losing a bit.
+// Returns how far a value can be shifted left without losing a bit.
 TMBENCH_INLINE int headroom(int32_t value) {
   return __builtin_clz(static_cast<uint32_t>(value ^ (value >> 31)) << 1 | 1);
 }
 
-// 1 / (1 + x), both in Q0.
+// Returns 1 / (1 + x). Both are in Q0.
 inline int32_t one_over_one_plus(int32_t x) {
   const int32_t half = (x >> 1) + (1 << 30);
-  int32_t estimate = q31(12.0 / 17) + multiply_q31(half, q31(-8.0 / 17));  // of 1 / half, in Q2
+  // This estimates 1 / half, in Q2.
+  int32_t estimate = q31(12.0 / 17) + multiply_q31(half, q31(-8.0 / 17));
   for (int step = 0; step < 3; ++step) {
     estimate += 4 * multiply_q31(estimate, (1 << 29) - multiply_q31(half, estimate));
   }

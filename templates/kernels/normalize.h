@@ -1,7 +1,7 @@
 // Operators that scale each row by a sum over it. Each may work in place.
 //
-// A row has P::depth elements. P::lanes are for arithmetic, and P::compared for finding the
-// largest.
+// A row has P::depth elements. Arithmetic uses P::lanes lanes, and the search for a row's largest
+// element uses P::compared lanes.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -16,7 +16,7 @@ TMBENCH_INLINE auto largest_of(const T* row) {
   return combine_row<P, Picking<true>, P::compared, P::depth>(Lanes<1>::all(*row), row);
 }
 
-// The sum of what `term` makes of each element of a row. With an output, the terms go there too.
+// Returns the sum of term(x) over a row. If an output is given, the terms are written there too.
 template <typename P, typename Sum, typename T, typename Term, typename... Output>
 TMBENCH_INLINE Sum sum_over(const T* row, const Term& term, Output*... output) {
   constexpr int kLanes = kLanesFor<P::lanes, T>;
@@ -35,7 +35,7 @@ TMBENCH_INLINE void map_row(const T* row, Output* output, const Function& functi
       [&](auto block) TMBENCH_LAMBDA { block.put(output, function(block.next(row))); });
 }
 
-// An int8 row's largest value, with the table of exp(-distance from it) in Q0.
+// Looks up exp(x - largest) in Q0, for the elements of an int8 row.
 struct Exponentials {
   int32_t largest;
   const int32_t* table;
@@ -46,7 +46,8 @@ struct Exponentials {
     return entry_at(table, capped(like(x, largest) - x, last));
   }
 
-  // In Q12, halved `halvings` times so that it fits. TFLM's overflows at 4,096.
+  // Returns the row's sum in Q12, halved `halvings` times so that it fits. TFLM's own sum overflows
+  // at 4,096.
   template <typename P>
   TMBENCH_INLINE int32_t sum(const int8_t* row, int& halvings) const {
     const auto term = [this](auto x) TMBENCH_LAMBDA { return shifted_half_up((*this)(x), 12); };
@@ -79,7 +80,7 @@ TMBENCH_KERNEL void softmax_int8(const int8_t* input, Output* output, int32_t ro
   }
 }
 
-// Clamps to 16 bits without a sign.
+// Clamps to the range of uint16.
 template <typename V>
 TMBENCH_INLINE V unsigned_half(V x) {
 #ifdef __ARM_FEATURE_SAT
@@ -91,7 +92,8 @@ TMBENCH_INLINE V unsigned_half(V x) {
   return capped(larger(x, like(x, 0)), 65535);
 }
 
-// A table of 513 points that covers 65,536 places. Those outside it count as the nearest end.
+// Interpolates in a table of 513 points that covers 65,536 places. A place outside those counts as
+// the nearest end.
 template <typename V>
 TMBENCH_INLINE V along_table(const int16_t* table, V place) {
   place = unsigned_half(place);
@@ -99,7 +101,7 @@ TMBENCH_INLINE V along_table(const int16_t* table, V place) {
   return left + (times_plus(right - left, place & 127, 64) >> 7);
 }
 
-// The inverse of a row's sum of exponentials, as multiplier / 2^shift.
+// Returns the inverse of a row's sum of exponentials, as multiplier / 2^shift.
 TMBENCH_INLINE Factor inverse_of_sum(int32_t sum, const int16_t* one_over_one_plus) {
   const auto bits = static_cast<uint32_t>(sum);
   const int zeros = __builtin_clz(bits | 2);
@@ -138,7 +140,7 @@ TMBENCH_KERNEL void softmax_float(const float* input, float* output, int32_t row
   }
 }
 
-// The first multiplier takes a distance to Q5, and the second takes it back.
+// `multiplier` turns a distance from the row's largest into Q5, and `back` does the reverse.
 template <typename P>
 TMBENCH_KERNEL void log_softmax_int8(const int8_t* input, int8_t* output, int32_t rows,
                                      const int32_t* table, int32_t last, int32_t multiplier,
@@ -171,7 +173,7 @@ TMBENCH_KERNEL void log_softmax_float(const float* input, float* output, int32_t
   }
 }
 
-// The output has 128 steps to 1.
+// The output has a scale of 1/128.
 template <typename P>
 TMBENCH_KERNEL void l2_normalize_int8(const int8_t* input, int8_t* output, int32_t rows,
                                       int32_t zero) {

@@ -1,4 +1,4 @@
-// Quick and exact ways from a 32-bit sum to an int8 output, for cores without SIMD.
+// Quick and exact ways to turn a 32-bit sum into an int8 output, for cores without SIMD.
 //
 // Without a 64-bit product, the output is estimated from one 32-bit product with 23 bits of
 // fraction. The multiplier loses its low bits, so the estimate is too small by at most the sum
@@ -36,7 +36,7 @@ class ChannelOutputs {
       : scale_(scale), multiplier_(scale[0]), shift_(scale[1]) {
     if constexpr (kEstimates<P>) {
       multiplier_ = settled(multiplier_ >> 8 >> shift_);
-      // A half, and what TFLM's first rounding adds, less one for the ties of negative sums.
+      // This is a half, plus what TFLM's first rounding adds, less 1 for the ties of negative sums.
       rounding_ = settled((1 << 22) + (((1 << 22) - 1) >> shift_));
       limit_ = settled(wrapping_shift_left(510, shift_));
     } else if constexpr (kUnsigned) {
@@ -61,7 +61,7 @@ class ChannelOutputs {
   TMBENCH_INLINE void write_cleared(int32_t sum, typename P::Output* to) const { write(sum, to); }
 
  private:
-  // Left alone, the compiler repeats the channel's work in each branch, and narrows in each too.
+  // Without this, the compiler repeats the channel's set-up and the narrowing in every branch.
   static TMBENCH_INLINE int32_t settled(int32_t value) {
     settle(value);
     return value;
@@ -94,8 +94,9 @@ class ChannelOutputs {
   int32_t multiplier_, shift_, rounding_ = 0, limit_ = 0;
 };
 
-// The same from two 32-bit products, by the constants that compiler/numerics/ramp.py finds. The
-// bias makes each sum a distance from the foot of the ramp.
+// Makes the same outputs from two 32-bit products. As its sum grows, an output stays at kLow, rises
+// along a ramp, and then stays at kHigh. tmbench has fitted the ramp's constants to TFLM's results,
+// and has changed the bias so that each sum is a distance from the foot of the ramp.
 template <int kLow, int kHigh, int kBits>
 class RampOutputs {
  public:
@@ -118,7 +119,7 @@ class RampOutputs {
   }
 
   TMBENCH_INLINE void write_cleared(int32_t distance, int8_t* to) const {
-#ifdef TMBENCH_WORST_CASE  // a build that is only timed, for a gate: every sum is on its ramp
+#ifdef TMBENCH_WORST_CASE  // this build only times the slowest case: every sum is on its ramp
     distance = 0;
     settle(distance);
 #endif
@@ -137,7 +138,7 @@ class RampOutputs {
   int32_t end_;
 };
 
-// Whichever of the two the layer's table is for.
+// Picks the one of these two classes that the layer's table was made for.
 template <typename P, bool kRamps = (P::ramp_bits > 0)>
 struct OutputsFor {
   using Type = ChannelOutputs<P>;
@@ -151,7 +152,7 @@ struct OutputsFor<P, true> {
 template <typename P>
 using ScalarOutputs = typename OutputsFor<P>::Type;
 
-// Makes kChannels of each of kPixels, which are kStep apart, ready for write_cleared().
+// Prepares kChannels outputs of each of kPixels pixels, kStep apart, for write_cleared().
 template <typename Outputs, int kPixels, int kChannels, int kStep, typename Output>
 TMBENCH_INLINE void clear_pixels(Output* output) {
   constexpr int kTogether = kChannels == kStep ? kPixels : 1;

@@ -6,13 +6,13 @@
 
 namespace tmbench {
 
-// The pairs take turns, with a step of one or two positions each.
+// Returns where a position lies in the tile, in which the pairs take turns with kStep each.
 template <int kPairs, int kStep>
 constexpr int place_in_tile(int position) {
   return position / kStep * kStep * kPairs + position % kStep;
 }
 
-// Stages a run of two rows. If kOdd, it starts in the middle of a step.
+// Copies a run of two rows to the tile. If kOdd, the run starts in the middle of a step.
 template <int kPairs, int kStep, int kCount, bool kOdd>
 TMBENCH_INLINE void stage_pair(const int8_t* first, const int8_t* second, int32_t* to) {
   if constexpr (kOdd) {
@@ -33,7 +33,7 @@ TMBENCH_INLINE void stage_pair(const int8_t* first, const int8_t* second, int32_
   }
 }
 
-// The same for kLines runs, which are kDown apart in both rows.
+// Does the same for kLines runs, which are kDown apart in both rows.
 template <int kPairs, int kStep, int kLines, int kCount, int kDown>
 TMBENCH_KERNEL void stage_lines(const int8_t* first, const int8_t* second, int32_t* to) {
   constexpr int kTogether = 1 + kCount % kStep;
@@ -49,7 +49,7 @@ TMBENCH_KERNEL void stage_lines(const int8_t* first, const int8_t* second, int32
   }
 }
 
-// A whole tile, from rows that are kApart from one to the next. An odd last row is staged twice.
+// Fills a whole tile from rows that start kApart from each other. An odd last row is copied twice.
 template <int kPairs, int kStep, int kCount, int kApart>
 TMBENCH_KERNEL void stage_rows(const int8_t* from, const int8_t* last, int32_t* to) {
   TMBENCH_UNROLL_BY(1)
@@ -58,8 +58,8 @@ TMBENCH_KERNEL void stage_rows(const int8_t* from, const int8_t* last, int32_t* 
   }
 }
 
-// As stage_lines(), where the second row's run starts kApart after the first's, so that each value
-// is loaded once.
+// Like stage_lines(), for a second row that starts only kApart after the first. Each value is then
+// loaded once for both.
 template <int kPairs, int kStep, int kLines, int kCount, int kApart>
 TMBENCH_KERNEL void stage_neighbours(const int8_t* from, int down, int32_t* to) {
   constexpr int kTogether = kLines * kCount <= 32 ? kLines : 1 + kCount % kStep;
@@ -81,7 +81,7 @@ TMBENCH_KERNEL void stage_neighbours(const int8_t* from, int down, int32_t* to) 
   }
 }
 
-// The window that covers those of two neighbouring pixels.
+// Describes one window that covers the windows of two neighbouring pixels.
 template <typename P>
 struct BothWindows : P {
   static constexpr int taps_x = P::taps_x + P::stride_x;
@@ -94,7 +94,7 @@ class PairStager {
   PairStager(const int8_t* input, int8_t* patches)
       : next_{input, -P::pad_y, -P::pad_x}, patches_(patches) {}
 
-  // Stages the next kRows windows.
+  // Copies the next kRows windows to the tile.
   template <int kRows>
   TMBENCH_INLINE void fill(int32_t* tile) {
     if constexpr (!P::gathers && P::batches * P::output_height == 1) {
@@ -112,7 +112,7 @@ class PairStager {
   }
 
  private:
-  // Stages the next two windows, or the next one twice.
+  // Copies the next two windows, or the next one twice.
   template <int kPairs>
   TMBENCH_INLINE void stage(bool two, int32_t* to) {
     const Place first = take();
@@ -181,11 +181,5 @@ class PairStager {
   Place next_;
   int8_t* patches_;
 };
-
-// Where the output's stretch of that number begins. Its P::stretch pixels are evenly spaced.
-template <typename P>
-TMBENCH_INLINE int stretch_offset(int stretch) {
-  return stretch / P::output_height * P::batch_step + stretch % P::output_height * P::line_step;
-}
 
 }  // namespace tmbench

@@ -1,4 +1,4 @@
-// Pooling over windows of an image. Padding takes no part in a window.
+// Pooling over windows of an image. Padding is not counted as part of a window.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -13,8 +13,8 @@ struct MaxPool : Picking<true> {
 struct AveragePool : Summing {
   TMBENCH_INLINE explicit AveragePool(int32_t taps) : count(taps) {}
 
-  // Halves are rounded away from zero. With P::reciprocal, a product stands for the division
-  // exactly.
+  // Halves are rounded away from zero. If P::reciprocal is set, multiplying by a reciprocal of that
+  // many bits gives exactly the quotient.
   template <typename P, typename V>
   TMBENCH_INLINE V finish(V sum) const {
     if constexpr (kIsFloat<decltype(P::low)>) {
@@ -64,7 +64,7 @@ struct Pool {
     return {first, smaller(start + window, length) - first};
   }
 
-  // kUnrolled is the number of taps, or 0 for loops.
+  // kUnrolled is the number of taps if they are written out, or 0 to loop over them.
   template <typename P, int kUnrolled, typename T>
   static TMBENCH_INLINE void pixel(const T* corner, int32_t lines, int32_t taps, T*& output) {
     const Function function(lines * taps);

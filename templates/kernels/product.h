@@ -1,4 +1,4 @@
-// Rows times weights: the core of convolution, fully connected, SVDF and LSTM.
+// Multiplies rows by weights, for convolutions, fully connected layers, SVDF and LSTM.
 //
 // Weights come in blocks of P::lanes channels, and a last block of the channels left over. An
 // engine multiplies up to P::rows rows by one block at a time, with all their sums in registers.
@@ -9,7 +9,7 @@
 
 namespace tmbench {
 
-// An engine that reads its rows where they are.
+// The base of an engine that reads its rows where they are.
 struct Unstaged {
   static constexpr bool kStages = false;
 
@@ -24,7 +24,8 @@ struct Unstaged {
   }
 };
 
-// An engine whose stage(row, index, tile) first copies the rows into a tile of its own format.
+// The base of an engine that stages its rows: stage(row, index, tile) first copies each one to a
+// tile, in the engine's own format.
 template <typename Element>
 struct Staged : Unstaged {
   static constexpr bool kStages = true;
@@ -34,7 +35,7 @@ struct Staged : Unstaged {
   }
 };
 
-// Positions in the body of a scalar loop, so that it makes about 32 products.
+// The number of positions in the body of a scalar loop, so that it makes about 32 products.
 template <typename P, int kFit = 32 / (P::rows * P::lanes)>
 constexpr int kUnroll = kFit < 2   ? 2
                         : kFit > 8 ? 8
@@ -44,7 +45,7 @@ constexpr int kUnroll = kFit < 2   ? 2
 template <typename P, typename Engine = typename P::Engine>
 struct Sums;
 
-// run() computes kBlocks blocks of kLanes channels for kRows rows. This one does so with Sums.
+// run() computes kBlocks blocks of kLanes channels for kRows rows. This default uses Sums.
 template <typename P, typename Engine = typename P::Engine>
 struct Product : Sums<P> {
   template <int kRows, int kLanes, int kBlocks, typename Rows>

@@ -6,7 +6,7 @@
 
 namespace tmbench {
 
-// Towards zero, and saturating on every core. Comparing bits spares cores without an FPU two calls.
+// Rounds towards zero, and saturates on every core. Without an FPU, comparing bits saves two calls.
 TMBENCH_INLINE int32_t truncated(float x) {
 #ifdef __ARM_FP
   return static_cast<int32_t>(x);  // the FPU saturates
@@ -21,7 +21,7 @@ TMBENCH_INLINE int32_t truncated(float x) {
 struct Quantize {
   float half_step;
   int32_t zero;
-  float inverse;  // of a whole step
+  float inverse;  // 1 divided by a whole step
 
   template <typename P>
   TMBENCH_INLINE int32_t apply(float x) const {
@@ -29,8 +29,8 @@ struct Quantize {
     return limit<P>((halves >> 1) + (halves & ~(halves >> 31) & 1) + zero);
   }
 
-  // Vectors cannot divide. But a product with the inverse, twice corrected by what it leaves over,
-  // is the same quotient to the last bit, because a multiply-add rounds only once.
+  // Vectors cannot divide. This multiplies by the inverse, and corrects the result twice by its
+  // remainder. That gives the same quotient to the last bit, because a multiply-add rounds once.
   template <typename P, typename V>
   TMBENCH_INLINE auto apply(V x) const {
     const float step = 2 * half_step;
@@ -43,8 +43,8 @@ struct Quantize {
   }
 };
 
-// For a scale that has the inverse of tmbench/compiler/numerics/inverse.py. That needs a
-// multiply-add that rounds only once; a core without one divides.
+// For a scale whose inverse, split into two floats, gives the same results as a division. That
+// needs a multiply-add that rounds only once, so a core without one divides.
 struct QuantizeByInverse : Quantize {
   float upper, lower;  // the inverse of half a step is their sum
 
@@ -85,7 +85,7 @@ struct Requantize {
   }
 };
 
-// The store does the conversion.
+// For CAST, where storing the result does the conversion.
 TMBENCH_FUNCTION(Identity, x);
 
 struct Truncate {

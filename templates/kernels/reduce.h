@@ -14,7 +14,7 @@ struct FloatMean : Summing {
   }
 };
 
-// The multiplier already holds the division, and `zeros` all the zero points.
+// The multiplier already includes the division. `zeros` takes away the zero points of all terms.
 struct QuantizedMean : Summing {
   int32_t zeros, multiplier, zero;
 
@@ -24,8 +24,8 @@ struct QuantizedMean : Summing {
   }
 };
 
-// With P::row above 1 that many neighbours are reduced together. Otherwise P::channels are kept
-// apart.
+// If P::row is above 1, that many neighbouring elements are reduced to one result. Otherwise
+// P::channels neighbours each have a result of their own.
 template <typename Function>
 struct Reduce {
   template <typename P, typename T>
@@ -52,7 +52,7 @@ struct Reduce {
   }
 };
 
-// Of equal elements, the first wins.
+// If several elements are equal, the first one wins.
 template <typename P, typename T>
 TMBENCH_KERNEL void arg_extreme(const T* input, int32_t* output) {
   for (int32_t outer = 0; outer < P::outer; ++outer, input += P::length * P::inner) {

@@ -1,5 +1,5 @@
-// Each channel's sum or maximum, for a mean or a pool whose input arrives a few rows at a time.
-// The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
+// Keeps each channel's sum or maximum, for a mean or a pool whose input arrives a few rows at a
+// time. The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
 #include "combine.h"
@@ -25,7 +25,7 @@ TMBENCH_KERNEL void take_pixels(const T* input, Total* totals) {
   }
 }
 
-// Function is that of the kernel which takes the whole input at once.
+// Makes the outputs from those sums. Function is the one that pool.h or reduce.h would use.
 template <typename Function>
 struct OfSums {
   template <typename P, typename Sum, typename T>

@@ -9,7 +9,7 @@
 
 namespace tmbench {
 
-// copy(source, destination) and fill<byte>(destination), in vector registers.
+// It has copy(source, destination) and fill<byte>(destination), which use vector registers.
 template <int kBytes>
 struct Vectors;
 
@@ -51,7 +51,7 @@ struct Unit<4, 4> {
 
 static_assert(alignof(Unit<4, 2>::Type) == 1, "This compiler would take any address as aligned.");
 
-// The largest power of two, up to 4, that divides a size in bytes.
+// Returns the largest power of two, up to 4, that divides a size in bytes.
 constexpr int alignment_of(int bytes) { return bytes % 4 == 0 ? 4 : bytes % 2 == 0 ? 2 : 1; }
 
 constexpr int unit_size(int bytes, int alignment) {
@@ -59,7 +59,7 @@ constexpr int unit_size(int bytes, int alignment) {
   return bytes >= 4 && widest >= 4 ? 4 : bytes >= 2 && widest >= 2 ? 2 : 1;
 }
 
-// A Cortex-M3 or M4. No macro names the core, but only an M7 has double precision.
+// Whether this is a Cortex-M3 or M4. No macro names the core, but only an M7 has double precision.
 #if defined(__thumb2__) && __ARM_ARCH == 7 && !(defined(__ARM_FP) && (__ARM_FP & 8))
 constexpr bool kChainsLoads = true;
 #else
@@ -73,7 +73,7 @@ constexpr bool kStoresWait = true;
 constexpr bool kStoresWait = false;
 #endif
 
-// On a Cortex-M4, loads and stores are quickest in runs of each. Volatile keeps them so.
+// On a Cortex-M4, loads are quickest one after another, as are stores. Volatile keeps that order.
 TMBENCH_INLINE void copy_four(const void* source, void* destination) {
   using Word = Unit<4, 4>::Type;
   const volatile Word* from = static_cast<const Word*>(source);
@@ -120,7 +120,7 @@ TMBENCH_INLINE void copy_run(const void* source, void* destination) {
   }
 }
 
-// The word repeats with the size of an element, which kAlignment is a multiple of.
+// Fills a run with the element that `word` repeats. kAlignment is a multiple of the element's size.
 template <int kBytes, int kAlignment>
 TMBENCH_INLINE void repeat_word(uint32_t word, void* destination) {
   if constexpr (kBytes > 0) {

@@ -1,4 +1,4 @@
-// Shapes that the model computes as values.
+// BROADCAST_ARGS, for shapes that are known only at run time.
 #pragma once
 
 #include "fixed_point.h"

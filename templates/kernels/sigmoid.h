@@ -1,5 +1,5 @@
-// The logistic function and tanh in fixed point. They take steps of 1/12288 and give Q15, from the
-// table of `sigmoid_table` in tmbench/compiler/numerics/fixed_point.py.
+// The logistic function and tanh in fixed point. They take an input in steps of 1/12288 and return
+// Q15. They interpolate in a table of the logistic function that tmbench provides.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -7,7 +7,8 @@
 
 namespace tmbench {
 
-// Interpolates between entries that are 2^kBits apart, and drops kDropped bits, rounding.
+// Returns the logistic function of |x|. It interpolates between entries that are 2^kBits apart, and
+// rounds away kDropped bits.
 template <int kBits, int kDropped, typename V>
 TMBENCH_INLINE V upper_half(V x, const uint16_t* table) {
 #ifndef __ARM_FEATURE_SAT  // such cores need a branch for the cap anyway

@@ -13,7 +13,7 @@ TMBENCH_KERNEL void copy_table(const int32_t* table, int32_t* copy) {
 }
 
 // The outputs of two classes depend only on the distance between their inputs. For each distance,
-// the table has the larger one's and then the smaller one's.
+// the table has the output of the larger input, and then that of the smaller.
 template <typename P>
 TMBENCH_KERNEL void softmax_of_two(const int8_t* input, int8_t* output, int32_t rows,
                                    const int8_t* table) {
@@ -51,7 +51,7 @@ TMBENCH_INLINE void each_exponential(const int8_t* row, const int32_t* table, in
   });
 }
 
-// As multiply_q31. A doubled factor leaves the result in the high word.
+// Gives the same as multiply_q31. Doubling one factor leaves the result in the high word.
 TMBENCH_INLINE int32_t product_of_positives(int32_t a, int32_t b) {
   if (!kLongMultiply) return multiply_q31(a, b);
   const uint64_t product = uint64_t{static_cast<uint32_t>(a)} * (2 * static_cast<uint32_t>(b));
@@ -69,7 +69,7 @@ TMBENCH_KERNEL void large_softmax_int8(const int8_t* input, int8_t* output, int3
                                        const int32_t* table) {
   for (; rows > 0; --rows, input += P::depth) {
     int32_t largest = largest_of<P>(input);
-    // As a number, because it may lie past the table's end.
+    // The address is computed as a number, because it may lie past the table's end.
     uintptr_t address =
         reinterpret_cast<uintptr_t>(table) + 4 * static_cast<uintptr_t>(255 - largest);
     const auto* by_input = reinterpret_cast<const int32_t*>(address);

@@ -5,21 +5,21 @@
 
 namespace tmbench {
 
-// True at every `period`-th call.
+// Returns true at every `period`-th call.
 TMBENCH_INLINE bool is_due(int32_t* seen, int32_t period) {
   if (++*seen < period) return false;
   *seen = 0;
   return true;
 }
 
-// The output is valid once `needed` frames came before it.
+// Marks the output as valid once `needed` frames have come before it.
 TMBENCH_INLINE void warm_up(int32_t* seen, int32_t needed, int32_t frames, bool* valid) {
   *valid = *seen >= needed;
   if (!*valid) *seen += frames;
 }
 
-// The output is the P::kept frames before the input, and the input. The first frame also stands in
-// for those before it. A countdown of 0 means that none has come yet.
+// The output is the P::kept frames before the input, and then the input. The very first frame also
+// stands in for those before it. A countdown of 0 means that no frame has come yet.
 template <typename P>
 TMBENCH_KERNEL void stack(const int16_t* input, int16_t* history, int32_t* countdown,
                           int16_t* output, bool* valid) {

@@ -1,7 +1,8 @@
 // A sum of products, and how it becomes an output.
 //
-// If P::shifts_right, the table holds each channel's right shift, of 1 to 31 bits, and otherwise
-// TFLM's signed shift. If P::rectified too, negative sums are clamped, however they are rounded.
+// If P::shifts_right, the table holds each channel's right shift, of 1 to 31 bits. Otherwise it
+// holds TFLM's signed shift. P::rectified says that all negative sums are clamped to the lowest
+// output, so that their rounding does not matter.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
@@ -16,7 +17,7 @@ TMBENCH_INLINE void settle(int32_t& value) { asm volatile("" : "+r"(value)); }
 template <typename T>
 TMBENCH_INLINE void settle(T&) {}
 
-// An element, less its zero point, in the type that products are made of.
+// Returns an element, less its zero point, in the type that products are made of.
 template <int kOffset, typename T>
 TMBENCH_INLINE int32_t operand(T value) {
   return value + kOffset;
@@ -49,8 +50,8 @@ TMBENCH_INLINE typename P::Output to_output(int32_t sum, const int32_t* scale) {
   return static_cast<typename P::Output>(clamp<P::low, P::high>(value));
 }
 
-// For cores without a long multiplication: three short ones are quicker than the library's routine.
-// Inlined, they would take the registers of the loop before them.
+// Multiplies by a 15-bit factor on a core without a long multiplication. Three short ones are
+// quicker than the library's routine. If inlined, they would take registers from the loop before.
 inline __attribute__((noinline)) uint64_t times_15_bits(uint64_t sum, uint32_t factor) {
   const auto low = static_cast<uint32_t>(sum);
   const uint32_t middle = (low >> 16) * factor + ((low & 0xFFFF) * factor >> 16);
@@ -75,7 +76,7 @@ TMBENCH_INLINE float to_output(float sum, const int32_t*) {
   return P::clamps ? clamp<float>(sum, P::low, P::high) : sum;
 }
 
-// The whole of a sum that began as `first_sum`.
+// Completes a sum that began as `first_sum`, by adding the bias if that has not been done.
 template <typename P, typename Partial>
 TMBENCH_INLINE typename P::Sum last_sum(Partial partial, const typename P::Sum* bias, int channel) {
   if constexpr (P::has_bias && !P::bias_first) return partial + bias[channel];

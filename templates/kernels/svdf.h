@@ -16,7 +16,7 @@ template <typename P, typename T>
 int32_t slide_words(int32_t sum, T* history, T newest, const T* weights);  // in simd/dsp_svdf.h
 
 // Moves a filter's history on by one step, and adds its dot product with the weights to the sum.
-// With P::in_words, a history is whole words of the DSP extension.
+// P::in_words says that a history is whole words, which the DSP extension then works on.
 template <typename P, typename Sum, typename T>
 TMBENCH_INLINE Sum slide(Sum sum, T* history, T newest, const T* weights) {
   constexpr int kLanes = kLanesFor<P::lanes, T>;
@@ -56,7 +56,7 @@ TMBENCH_INLINE Sum slide(Sum sum, T* history, T newest, const T* weights) {
 template <typename P, typename T, typename Sum, typename Output>
 TMBENCH_KERNEL void svdf(const T* features, const T* weights, const Sum* bias, T* state,
                          Output* output) {
-  constexpr int kUnits = P::scaled && P::lanes > 1 ? 4 : 1;  // that are rescaled together
+  constexpr int kUnits = P::scaled && P::lanes > 1 ? 4 : 1;  // how many are rescaled together
   for (int32_t batch = 0; batch < P::batches; ++batch) {
     const T* factors = weights;
     const Sum* biases = bias;

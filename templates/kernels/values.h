@@ -1,5 +1,4 @@
-// Arithmetic that is spelled alike for a scalar and a vector, so that each function is written
-// once.
+// Arithmetic with the same names for scalars and vectors, so that each function is written once.
 //
 // This file has the scalar forms. A parameter called `scalar` or `factor` stays a scalar in the
 // vector forms, which are in simd/. Integers wrap on overflow.
@@ -10,7 +9,7 @@
 
 namespace tmbench {
 
-// The scalar in every lane of a value like the first.
+// Returns the scalar in every lane of a value that has the first argument's type.
 TMBENCH_INLINE int32_t like(int32_t, int32_t scalar) { return scalar; }
 TMBENCH_INLINE float like(float, float scalar) { return scalar; }
 
@@ -26,12 +25,12 @@ TMBENCH_INLINE float times_plus(float a, float b, float scalar) { return a * b +
 TMBENCH_INLINE int32_t magnitude(int32_t x) { return x < 0 ? wrapping_multiply(x, -1) : x; }
 TMBENCH_INLINE float magnitude(float x) { return __builtin_fabsf(x); }
 
-// The smaller of the two, both taken as unsigned.
+// Returns the smaller of the two, with both taken as unsigned.
 TMBENCH_INLINE int32_t capped(int32_t x, int32_t scalar) {
   return static_cast<uint32_t>(x) < static_cast<uint32_t>(scalar) ? x : scalar;
 }
 
-// For a running extreme, which is never NaN. A value that is NaN is passed over.
+// `best` is a running extreme, which is never NaN. A value that is NaN is ignored.
 #ifdef __ARM_FEATURE_NUMERIC_MAXMIN
 TMBENCH_INLINE float larger(float best, float value) { return __builtin_fmaxf(best, value); }
 TMBENCH_INLINE float smaller(float best, float value) { return __builtin_fminf(best, value); }
@@ -46,12 +45,12 @@ TMBENCH_INLINE int32_t if_negative(int32_t x, int32_t then, int32_t otherwise) {
   return x < 0 ? then : otherwise;
 }
 
-// Comparing bits is quicker than asking an FPU, and far quicker than doing without one.
+// Comparing bits is quicker than an FPU's comparison, and far quicker than one in software.
 TMBENCH_INLINE float if_negative(float x, float then, float otherwise) {
   return bits_of(x) > 0x80000000 ? then : otherwise;
 }
 
-// Clamps to low <= 0 <= high, and keeps a NaN.
+// Clamps a float to bounds with low <= 0 <= high. A NaN stays as it is.
 TMBENCH_INLINE float bounded(float x, float low, float high) {
   constexpr uint32_t kSign = 0x80000000, kInfinity = 0x7F800000;
   const uint32_t bits = bits_of(x), top = bits_of(high), bottom = bits_of(low) | kSign;
@@ -81,7 +80,7 @@ TMBENCH_INLINE int32_t shifted_and_clamped(int32_t x) {
   }
 }
 
-// A sum that is shifted and clamped only as it is stored, by when its last product is ready.
+// A sum that is shifted and clamped only when it is stored. By then its last product is ready.
 template <int32_t kLow, int32_t kHigh, int kBits>
 struct Unsaturated {
   int32_t x;
@@ -114,12 +113,12 @@ TMBENCH_INLINE int32_t shifted_and_saturated(int32_t x) {
 }
 #endif
 
-// x / 2^bits with halves rounded up, for x of at least 0 and 1 to 31 bits.
+// Returns x / 2^bits with halves rounded up, for x of at least 0 and for 1 to 31 bits.
 TMBENCH_INLINE int32_t shifted_half_up(int32_t x, int bits) {
   return static_cast<int32_t>((static_cast<uint32_t>(x) + (1u << (bits - 1))) >> bits);
 }
 
-// x / 2^kBits with halves rounded away from zero, for x of at most 30 bits and a sign.
+// Returns x / 2^kBits with halves rounded away from zero, for x of at most 30 bits and a sign.
 template <int kBits>
 TMBENCH_INLINE int32_t shifted_half_away(int32_t x) {
   if constexpr (kBits == 0) {
@@ -129,7 +128,8 @@ TMBENCH_INLINE int32_t shifted_half_away(int32_t x) {
   }
 }
 
-// As rescale<kShift>(x << kLeft, factor), but quicker for knowing that -kMost <= x < kMost.
+// Gives the same as rescale<kShift>(x << kLeft, factor), but more quickly, because it knows that
+// -kMost <= x < kMost.
 template <int kShift, int64_t kMost, int kLeft = 0>
 TMBENCH_INLINE int32_t rescale_within(int32_t x, int32_t factor) {
   constexpr int kUp = kLeft + (kShift > 0 ? kShift : 0), kDown = kShift < 0 ? -kShift : 0;
@@ -137,7 +137,7 @@ TMBENCH_INLINE int32_t rescale_within(int32_t x, int32_t factor) {
   if constexpr (kUp > 30 || kMost > (1 << 30) >> (kUp & 31)) {
     return rescale(wrapping_shift_left(x, kLeft), factor, kShift);
   } else if constexpr (!kLongMultiply && kMost << (kUp - kFolded) <= 255 * 255 + 1) {
-    // Two products of 32 bits do, each with a half of the factor.
+    // Two 32-bit products are enough, each with one half of the factor.
     const int32_t lower = static_cast<int16_t>(factor), upper = (factor >> 16) - (lower >> 31);
     x = wrapping_shift_left(x, kUp - kFolded);
     const int32_t carry = (x * lower + (kFolded == 15 ? 1 << 15 : 0)) >> 16;
@@ -161,7 +161,7 @@ TMBENCH_INLINE float as_float(int32_t x) { return static_cast<float>(x); }
 
 TMBENCH_INLINE float one_over(float x) { return 1 / x; }
 
-// These take a running scalar further, by all the lanes of a value.
+// These two fold all lanes of a value into a running scalar.
 template <typename Sum, typename V>
 TMBENCH_INLINE Sum total_with(Sum sum, V x) {
   return wrapping_add(sum, static_cast<Sum>(x));

@@ -8,7 +8,7 @@ namespace tmbench {
 
 struct DspDepthwise;
 
-// Four channels of a pixel at a time, and two taps in each step: 18 instructions for 8 products.
+// Computes four channels at a time. A step does two taps: 8 products in 18 instructions.
 //
 // A step's weights are two channels at one tap and at the next, then the other two likewise. An
 // odd last tap has one word. A pass of the loop takes P::unit taps. The table holds a block's

@@ -10,7 +10,8 @@ namespace tmbench {
 
 struct DspFilter;
 
-// A call makes one result of each input channel, at every P::phases-th pixel.
+// With a depth multiplier, each input channel has several outputs. One call of line() makes one of
+// those for every input channel, at every P::phases-th pixel.
 template <typename P>
 struct DepthwiseLine<P, DspFilter> {
   static TMBENCH_INLINE void run(const int8_t* input, const int8_t* weights, const int32_t*,

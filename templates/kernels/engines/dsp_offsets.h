@@ -1,5 +1,6 @@
-// int8 products with the DSP extension, for operands that both lose a zero point as they are
-// widened. The weights are read as they lie, so they may be the output of another layer.
+// int8 products with the DSP extension, which subtract a zero point from both operands as they
+// widen them. The weights are read in the model's order, so they may be the output of another
+// layer.
 #pragma once
 
 #include "../product.h"
@@ -9,8 +10,8 @@ namespace tmbench {
 
 struct DspOffsets;
 
-// For each four positions, the tile has a word for each row's (0, 2), then one for each row's (1,
-// 3).
+// For every four positions, the tile has a word with positions 0 and 2 of each row, and then a word
+// with positions 1 and 3 of each row.
 template <typename P>
 struct Sums<P, DspOffsets> : Staged<uint32_t> {
   static constexpr int kWords = P::depth / 4, kRest = P::depth % 4;
@@ -23,7 +24,7 @@ struct Sums<P, DspOffsets> : Staged<uint32_t> {
     return word;
   }
 
-  // As the macros of simd/dsp.h do it.
+  // This takes the same steps as the macros of simd/dsp.h.
   template <typename>
   static TMBENCH_INLINE typename P::Output output(int32_t sum, const int32_t* scale) {
     if constexpr (P::shifts_right) {
@@ -71,7 +72,7 @@ struct Sums<P, DspOffsets> : Staged<uint32_t> {
   template <int kCount, int kBytes, int kRows>
   static TMBENCH_INLINE void steps(const uint32_t*& tile, const int8_t*& weights,
                                    int32_t (&sums)[kRows][1]) {
-    // Volatile keeps the loads in this order, one after another, and out of LDRD.
+    // Volatile keeps the loads in this order, and keeps the compiler from joining them into LDRD.
     const volatile uint32_t* from = tile;
     TMBENCH_UNROLL
     for (int step = 0; step < kCount; ++step) {
@@ -93,8 +94,8 @@ struct Sums<P, DspOffsets> : Staged<uint32_t> {
     }
     tile += 2 * kCount * P::rows;
     weights += 4 * kCount;
-    asm(""
-        : "+r"(tile));  // or the compiler keeps a row's inputs for the next channel, on the stack
+    // Without this, the compiler keeps a row's inputs on the stack for the next channel.
+    asm("" : "+r"(tile));
   }
 };
 

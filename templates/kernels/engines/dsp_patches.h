@@ -1,5 +1,5 @@
 // int8 convolution by 3x3 with the DSP extension, by Winograd's methods along both axes.
-// compiler/engines/dsp_patches.py explains how.
+// tmbench/compiler/engines/dsp_patches.py explains how.
 //
 // The transforms and P::multiply are assembly that tmbench writes for the layer's shape.
 #pragma once
@@ -20,7 +20,7 @@ struct DspPatches {
     const int32_t* records_end;
   };
 
-  // And P::transform_down reads these.
+  // P::transform_down reads these in this order.
   template <typename P>
   struct Lines {
     int32_t* place;
@@ -31,7 +31,7 @@ struct DspPatches {
   static constexpr int kConstants = 13;  // words before a block's weights
 
   // The scratch has nine records of sums, the strip, the transformed blocks, and a piece's planes.
-  // A single block is not needed while those are made, so the two share their place.
+  // If only one block is transformed at a time, it shares its place with the planes.
   template <typename P>
   static TMBENCH_KERNEL void convolve(const int8_t* input, const int8_t* weights,
                                       const int32_t* table, int32_t* scratch, int8_t* output) {

@@ -8,7 +8,7 @@ namespace tmbench {
 
 struct DspTile;
 
-// Four int8 rows by two channels: 15 instructions for 16 products.
+// Multiplies four int8 rows by two channels, in 15 instructions for 16 products.
 //
 // A step takes two positions, (0, 2) or (1, 3) of four. In the tile it is a word for each row. In
 // the weights it is one word: both channels at the first position, then both at the second.

@@ -1,5 +1,5 @@
 // int8 products with the DSP extension, where one SMLAL makes three of them.
-// compiler/engines/dsp_triples.py explains how.
+// tmbench/compiler/engines/dsp_triples.py explains how.
 //
 // P::stage and P::multiply are assembly that tmbench writes for the layer's shape.
 #pragma once
@@ -30,7 +30,7 @@ struct DspTriples {
     constexpr int kInputLine = P::width * P::pixel_step;
     int32_t* const blocks = scratch + P::strip_words;
     int32_t* const blocks_end = blocks + P::widened_blocks * kBlockWords<P>;
-    // Its lines start where the part after their padding is aligned.
+    // The copy is placed so that each line's first byte after the padding is aligned.
     int8_t* const copy = static_cast<int8_t*>(static_cast<void*>(blocks_end)) +
                          (P::copied_lines ? -P::pad_x * P::pixel_step & 3 : 0);
     if constexpr (P::copied_lines > 0) {
@@ -106,7 +106,7 @@ struct DspTriples {
     return strip + kTripleWords;
   }
 
-  // Each block's constants, and then a word for each pair of channels at each position.
+  // Writes each block's constants, and then a word for each pair of channels at each position.
   template <typename P>
   static TMBENCH_KERNEL void widen_blocks(const int8_t* weights, const int32_t* table,
                                           void* place) {

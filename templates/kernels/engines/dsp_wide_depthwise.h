@@ -9,10 +9,10 @@ namespace tmbench {
 
 struct DspWideDepthwise;
 
-// Four channels of a pixel at a time. A block's weights are a word for each tap, and its table is
-// each channel's bias, multiplier and shift. If the channels do not divide by four, the last block
-// overlaps the one before. A block visits P::together pixels in turn, so that its weights stay in
-// the flash's cache.
+// Computes four channels of a pixel at a time. A block's weights are a word for each tap, and its
+// table has each channel's bias, multiplier and shift. If the channels do not divide by four, the
+// last block overlaps the one before. A block visits P::together pixels in turn, so that its
+// weights stay in the flash's cache.
 template <typename P>
 struct DepthwiseLine<P, DspWideDepthwise> {
   static TMBENCH_KERNEL void run(const int16_t* input, const int8_t* weights, const int64_t*,

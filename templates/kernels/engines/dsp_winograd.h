@@ -15,8 +15,8 @@
 namespace tmbench {
 
 struct DspWinograd {
-  // A step takes two input channels. The scratch has, for each group of four pixel pairs, for each
-  // m and each step, a word for each pair. Then likewise a word for each of two output channels.
+  // A step takes two input channels. The scratch starts with the transformed inputs, as
+  // [group of four pixel pairs][m][step][pair]. The weights follow, as [m][step][output channel].
   template <typename P>
   static constexpr int kSteps = P::taps_y * P::tap_depth / 2;
 

@@ -1,7 +1,7 @@
 // int8 products with two rows in each multiplication, as scalar_pairs.h explains, in the scalar
 // instructions of the ESP32 and the ESP32-S3. Any other compiler gets the same in C++.
 //
-// The weights are [channel][position]. compiler/engines/pie/outputs.py describes the table.
+// The weights are [channel][position]. tmbench/compiler/engines/pie/outputs.py describes the table.
 #pragma once
 
 #include "../pair_tile.h"
@@ -10,7 +10,7 @@ namespace tmbench {
 
 template <int kPairs, int kSteps>
 struct Esp32PairSums {
-  static constexpr int32_t kLowestHalf = 2 * 127 * 128;  // negated
+  static constexpr int32_t kHalfOffset = 2 * 127 * 128;  // with this, no lower half is negative
   int32_t totals[3] = {}, uppers[3] = {};
 
 #ifdef TMBENCH_ESP32
@@ -84,7 +84,7 @@ struct Esp32PairSums {
           [upper0] "+r"(u0), [upper1] "+r"(u1), [upper2] "+r"(u2),
           [tile] "+r"(row), [weights] "+r"(next), [x] "+r"(x), [y] "=r"(y), [z] "=r"(z),
           [w0] "=r"(w0), [w1] "=r"(w1)
-        : [pairs] "n"(kPairs), [steps] "n"(kSteps), [lowest] "n"(kLowestHalf)
+        : [pairs] "n"(kPairs), [steps] "n"(kSteps), [lowest] "n"(kHalfOffset)
         : "memory");
     *this = {{t0, t1, t2}, {u0, u1, u2}};
   }
@@ -97,7 +97,7 @@ struct Esp32PairSums {
         const int32_t chunk = wrapping_add(wrapping_multiply(tile[0], weights[0]),
                                            wrapping_multiply(tile[1], weights[1]));
         totals[pair] = wrapping_add(totals[pair], chunk);
-        uppers[pair] += wrapping_add(chunk, kLowestHalf) >> 16;
+        uppers[pair] += wrapping_add(chunk, kHalfOffset) >> 16;
       }
     }
   }
@@ -132,7 +132,6 @@ TMBENCH_KERNEL void multiply_esp32_pairs(const int32_t* tile, const int8_t* weig
   }
 }
 
-// The output has P::stretches of P::stretch evenly spaced pixels.
 template <typename P>
 TMBENCH_KERNEL void convolve_esp32_pairs(const int8_t* input, const int8_t* weights,
                                          const int32_t* table, int8_t* patches, int32_t* tile,

@@ -8,8 +8,8 @@ namespace tmbench {
 
 struct FpuRows;
 
-// A block holds each position's weights for all of its channels, or if not P::interleaved, each
-// channel's weights for all positions.
+// If P::interleaved, a block's weights are [position][channel]. Otherwise they are
+// [channel][position].
 template <typename P>
 struct Product<P, FpuRows> : Unstaged {
   template <int kRows, int kLanes, int kBlocks>

@@ -40,7 +40,8 @@ TMBENCH_INLINE void copy_block(const int8_t* pixels, int first, int8_t* to, int 
   }
 }
 
-// The padding beside whole lines never changes, and neither does that around a whole image.
+// Padding that is the same for every part of the output is not written again: that beside whole
+// lines, and that around a whole image.
 template <typename P>
 TMBENCH_INLINE void fill_strip(const int8_t* image, int top, int left, int first, int8_t* strip) {
   constexpr bool kWholeLines = P::part_width == P::output_width;
@@ -60,7 +61,7 @@ TMBENCH_INLINE void fill_strip(const int8_t* image, int top, int left, int first
   }
 }
 
-// One of the eight sums of a half, from whichever word holds the whole of it.
+// Returns one of the eight 20-bit sums of a half, from whichever stored word holds all of it.
 TMBENCH_INLINE int32_t separated_sum(const int8_t* half, int lane) {
   const bool copied = 20 * lane % 32 > 12;
   const int bit = 20 * lane - 16 * copied;
@@ -84,7 +85,7 @@ TMBENCH_KERNEL void redo_unusual_lanes(const int8_t* sums, const int32_t* unusua
   }
 }
 
-// The sums follow the strip. Inlined, this would be copied for each block.
+// The sums are stored after the strip. If this were inlined, each block would get a copy of it.
 template <typename P>
 TMBENCH_KERNEL void filter_strip(int8_t* strip, const int8_t* weights, const int32_t* masks,
                                  const int16_t* lanes, const int32_t* table, int8_t* output) {

@@ -30,7 +30,7 @@ class RowStager {
   static constexpr int kTap = P::depth / (P::taps_y * P::taps_x), kLine = P::taps_x * kTap;
   static constexpr bool kJoined = P::taps_x == 1 || P::dilation_x * P::pixel_step == kTap;
   static constexpr int kSpare = P::width + P::pad_x - 1 - (P::taps_x - 1) * P::dilation_x;
-  // The outputs of a line before this one have windows that end inside the input.
+  // In each line, the outputs before this one have windows that end inside the input.
   static constexpr int kEndInside = kSpare < 0 ? 0 : kSpare / P::stride_x + 1;
 
  public:
@@ -52,7 +52,7 @@ class RowStager {
   }
 
  private:
-  // A run of windows that need no padding, or else one that does.
+  // Copies a run of windows that need no padding, or else one that does. Returns how many.
   TMBENCH_INLINE int copy_some(int8_t* tile, int most) const {
     const int top = y_ * P::stride_y - P::pad_y, left = x_ * P::stride_x - P::pad_x;
     const bool inside =
@@ -97,7 +97,7 @@ class RowStager {
   }
 
   const int8_t* image_;
-  int y_ = 0, x_ = 0;  // of the next output
+  int y_ = 0, x_ = 0;  // the place of the next output
 };
 
 // `first` is the number of the group's first channel, to which `weights` and `output` point.
@@ -114,7 +114,6 @@ TMBENCH_KERNEL void redo_unusual_dots(const int8_t* tile, int rows, const int8_t
   }
 }
 
-// The output has P::stretches of P::stretch evenly spaced pixels.
 template <typename P>
 TMBENCH_KERNEL void convolve_pie_dots(const int8_t* input, const int8_t* weights,
                                       const int32_t* table, const int32_t* unusual, int8_t* scratch,
@@ -126,8 +125,7 @@ TMBENCH_KERNEL void convolve_pie_dots(const int8_t* input, const int8_t* weights
     RowStager<P> stager(input + group * P::group_input);
     TMBENCH_UNROLL_BY(1)
     for (int line = 0; line < P::stretches; ++line) {
-      int8_t* to = output + group * P::group_output + line / P::output_height * P::batch_step +
-                   line % P::output_height * P::line_step;
+      int8_t* to = output + group * P::group_output + stretch_offset<P>(line);
       TMBENCH_UNROLL_BY(1)
       for (int left = P::stretch; left > 0; left -= P::rows, to += P::rows * P::output_step) {
         const int rows = kLeftOver > 0 && left < P::rows ? kLeftOver : P::rows;

@@ -15,7 +15,7 @@ constexpr bool kSoftFloat = true;
 constexpr bool kSoftFloat = false;
 #endif
 
-// A block holds each position's weights for all of its channels.
+// A block's weights are [position][channel].
 template <typename P>
 struct Sums<P, Scalar> : Unstaged {
   template <int kRows, int kLanes, typename Partial>
@@ -42,9 +42,9 @@ struct Sums<P, Scalar> : Unstaged {
       TMBENCH_UNROLL
       for (int row = 0; row < kRows; ++row) {
         auto value = operand<P::input_offset>(at[row][k]);
-        // After a ReLU half of the inputs are 0, and would cost two calls for each channel.
+        // After a ReLU, half of the inputs are 0. Skipping one saves two calls for each channel.
         if constexpr (kSoftFloat && P::finite_floats) {
-#ifdef TMBENCH_WORST_CASE  // a build that is only timed, for a gate: no input is 0
+#ifdef TMBENCH_WORST_CASE  // this build only times the slowest case: no input is 0
           if (bits_of(value) == 0) value = 0.0123f;
 #else
           if (bits_of(value) == 0) continue;

@@ -16,7 +16,7 @@
 namespace tmbench {
 
 #ifndef TMBENCH_RISCV_CHUNKS
-// The same as the assembly, so that the code can be tested on another machine.
+// These do in C++ what the assembly does, so that the code can be tested on another machine.
 template <int kPairs>
 TMBENCH_INLINE const void* chunk_loop() {
   return nullptr;
@@ -54,7 +54,7 @@ struct ChunkPass {
   const int8_t* weights;
   const int32_t* table;
   const int32_t* shared_scale;
-  int first, end;  // channels
+  int first, end;  // the range of channels
 };
 
 // Computes the channels of a pass for one tile. Returns the next pass's weights. Layers that differ

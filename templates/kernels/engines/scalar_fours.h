@@ -7,8 +7,8 @@
 // b + 256 * a. So neither a nor b is ever made: the tile has two factors that give the same sum
 // from those two words, and a constant that takes the 128 away and rounds off the lower half.
 //
-// A dot product must fit 16 bits. Weights that would break that are 0 here, and are in a list of
-// their own.
+// Each dot product must fit 16 bits. A large weight that would break that is stored as 0 here, and
+// is applied afterwards from a separate list.
 #pragma once
 
 #include "../columns.h"
@@ -20,8 +20,8 @@ struct ScalarFours {
   static constexpr int kLanes = 4;
 
   // For each batch of P::batch channels, and each segment of P::segment positions, the weights are
-  // [block][four positions][lane]. For each batch, `large` has a count, and then that many words of
-  // a position (16 bits), a channel and a weight.
+  // [block][four positions][lane]. For each batch, `large` has a count, and then that many words.
+  // Each holds a position in 16 bits, a channel in 8 and a weight in 8.
   template <typename P>
   static TMBENCH_KERNEL void multiply(const int8_t* input, const uint32_t* weights,
                                       const uint32_t* large, const int32_t* bias,

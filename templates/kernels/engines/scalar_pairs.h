@@ -63,7 +63,7 @@ class PairSums {
       const int32_t chunk = chunks[i / kLanes][i % kLanes];
       totals_[i] = wrapping_add(totals_[i], chunk);
       settle(totals_[i]);
-      uppers_[i] = wrapping_add(uppers_[i], wrapping_add(chunk, kLowestHalf) >> 16);
+      uppers_[i] = wrapping_add(uppers_[i], wrapping_add(chunk, kHalfOffset) >> 16);
       settle(uppers_[i]);
     }
     tile += kCount * kPairs;
@@ -76,13 +76,13 @@ class PairSums {
   }
 
  private:
-  static constexpr int32_t kLowestHalf = 2 * 127 * 128;  // negated
+  static constexpr int32_t kHalfOffset = 2 * 127 * 128;  // with this, no lower half is negative
   int32_t totals_[kPairs * kLanes] = {}, uppers_[kPairs * kLanes] = {};
 };
 
-// Computes kBlocks blocks of kLanes channels. If P::fours, a chunk is four positions wherever they
-// fit, and `runs` has, for each block, how many such chunks come before each four that do not, and
-// before the end. Returns the next block's.
+// Computes kBlocks blocks of kLanes channels. If P::fours, a chunk has four positions wherever
+// their sum fits. `runs` then says how many such chunks come before each four that does not fit,
+// and before the block's end. Returns the runs of the next block.
 template <typename P, int kRows, int kLanes, int kStored, int kBlocks>
 TMBENCH_KERNEL const uint8_t* multiply_pair_blocks(const int32_t* tile, const int8_t* weights,
                                                    const uint8_t* runs, const int32_t* bias,
@@ -180,7 +180,6 @@ TMBENCH_INLINE const uint8_t* convolve_pair_tile(PairStager<P>& stager, const Pa
   return multiply_pairs<P, kRows>(tile, with, output);
 }
 
-// The output has P::stretches of P::stretch evenly spaced pixels.
 template <typename P>
 TMBENCH_KERNEL void convolve_scalar_pairs(const int8_t* input, const int8_t* weights,
                                           const uint8_t* runs, const int32_t* bias,

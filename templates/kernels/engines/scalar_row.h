@@ -1,7 +1,7 @@
 // int8 products of one row, for cores that load only unsigned bytes in one instruction.
 //
-// The weights have 128 added, which 128 times the row's total takes away again. A block is
-// [position][lane], with whole words of lanes.
+// The weights are stored with 128 added, so 128 times the row's total is subtracted again. A block
+// is [position][lane], with whole words of lanes.
 #pragma once
 
 #include "../product.h"

@@ -21,7 +21,7 @@ template <typename P>
 struct WinogradSquares {
   static constexpr int kAcross = (P::output_width + 1) / 2, kDown = (P::output_height + 1) / 2;
   static constexpr int kSquares = P::batches * kDown * kAcross;
-  static constexpr int kFour = P::tap_depth * 64;  // the values of four squares or channels
+  static constexpr int kFour = P::tap_depth * 64;  // how many values four squares or channels have
 
   struct Window : P {
     static constexpr int taps_y = 4, taps_x = 4, depth = 16 * P::tap_depth;
@@ -174,8 +174,9 @@ TMBENCH_KERNEL void multiply_points(const int16_t* inputs, const int16_t* weight
   }
 }
 
-// A strip of P::squares has its inputs transformed together, and the weights again for each strip.
-// `values` has room for those of a strip and of four channels, and for 64 more.
+// The inputs of a strip of P::squares squares are transformed together, and the weights are
+// transformed again for each strip. `values` has room for a strip, four channels and 64 more
+// values.
 template <typename P>
 TMBENCH_KERNEL void convolve_scalar_winograd(const int8_t* input, const int8_t* weights,
                                              const int32_t* bias, const int32_t* scales,

@@ -1,4 +1,4 @@
-// What the primitives in Thumb-2 assembly share.
+// What the functions in Thumb-2 assembly share.
 //
 // Each is a function that holds one asm statement and nothing else. It takes its arguments in r0
 // to r3 and saves the other registers itself, so it builds at any optimisation level, with or
@@ -7,8 +7,9 @@
 
 namespace tmbench {
 
-// The assembly uses r8 to r11 unknown to the compiler, so interrupts would see wrong values in any
-// that a build reserves. No macro tells of that, but this then does not compile. Nothing calls it.
+// The assembly uses r8 to r11 without telling the compiler. If a build reserves one of them,
+// interrupts would see a wrong value in it. No macro reveals such a build, but this function then
+// fails to compile. Nothing calls it.
 __attribute__((used)) inline void needs_every_register() {
   int a, b, c, d;
   asm volatile("@ Build without -ffixed-r9 and -msingle-pic-base, or export with --kernels portable"

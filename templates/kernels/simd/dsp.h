@@ -1,15 +1,15 @@
-// What the engines for the DSP extension (Cortex-M4, M7, M33) share. It multiplies two pairs of
-// 16-bit values in one instruction. SXTB16 widens bytes 0 and 2 of a word, or rotated, bytes 1
-// and 3.
+// What the engines for the DSP extension (Cortex-M4, M7, M33) share. The extension multiplies two
+// pairs of 16-bit values in one instruction. SXTB16 widens bytes 0 and 2 of a word to such a pair,
+// or with a rotation, bytes 1 and 3.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
 #include "../fixed_point.h"
 #include "assembly.h"
 
-// A sum becomes an output by `scale`, `round`, `saturate` and `store`, or all but the last by
-// `to_output`. The table holds the multiplier doubled, less 2^32, so SMMLAR adds the sum back. The
-// shift leaves the last bit that it drops in the carry flag, which ADC then rounds with.
+// The macros `scale`, `round`, `saturate` and `store` turn a sum into an output, and `to_output`
+// does the first three. The table holds twice the multiplier, less 2^32, so SMMLAR adds the sum
+// back. The shift leaves the last bit that it drops in the carry flag, which ADC then rounds with.
 //
 // The shift's low byte is a right shift. Without P::shifts_right it may be 0, its high byte is a
 // left shift, and the macros need a spare register.

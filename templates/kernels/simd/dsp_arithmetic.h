@@ -6,7 +6,7 @@
 
 namespace tmbench {
 
-// Four elements at a time, for a shift of 1 to 22 bits to the right.
+// Multiplies four elements at a time. The layer must shift right by 1 to 22 bits.
 struct MultiplyBytes : QuantizedMultiply {
   template <typename P>
   TMBENCH_INLINE Bytes apply(Bytes a, Bytes b) const {

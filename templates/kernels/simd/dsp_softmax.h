@@ -11,7 +11,7 @@ template <typename P>
 struct DspSoftmax {
   static constexpr int kUp = (P::shift > 0 ? P::shift : 0) + 1, kDown = kUp - 1 - P::shift;
 
-  // A last pair that overlaps the one before does no harm.
+  // The row's last pair may overlap the one before, which does no harm.
   static TMBENCH_INLINE int32_t largest_of(const int16_t* row) {
     uint32_t best = load_word(row + P::depth - 2);
     TMBENCH_UNROLL_BY(4)
@@ -29,7 +29,7 @@ struct DspSoftmax {
     return best;
   }
 
-  // Where an input lies along the table, from 0 to 65535. `start` is -largest << kUp.
+  // Returns where an input lies along the table, from 0 to 65535. `start` is -largest << kUp.
   static TMBENCH_INLINE uint32_t place_of(int32_t x, int32_t start, int32_t multiplier) {
     x = wrapping_shift_left(x, kUp) + start;
     if constexpr (kDown == 0) {
@@ -42,7 +42,7 @@ struct DspSoftmax {
   }
 
   // An entry has its value in the upper half and its slope in the lower. `weights` has 128 in the
-  // upper half, and is given how far the place is past the entry.
+  // upper half, and its lower half is set to how far the place lies beyond the entry.
   template <int kCount>
   static TMBENCH_INLINE void exponentials(const int16_t*& row, int16_t*& output, int32_t start,
                                           int32_t multiplier, const int32_t* table,

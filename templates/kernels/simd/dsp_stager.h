@@ -25,7 +25,7 @@ TMBENCH_INLINE void widen_words(const int8_t*& from, StagedWord*& to) {
   }
 }
 
-// Each four values in the order 0, 2, 1, 3, and any that are left as they come.
+// Writes each four values in the order 0, 2, 1, 3, and any that are left over in their own order.
 template <int kCount>
 TMBENCH_INLINE void widen(const int8_t* from, StagedHalf* to) {
   if constexpr (kCount >= 4) {

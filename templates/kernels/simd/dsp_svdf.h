@@ -5,7 +5,7 @@
 
 namespace tmbench {
 
-// The dot product of the int8 or int16 elements of two words.
+// Adds the dot product of the int8 or int16 elements of two words to the sum.
 template <typename T>
 TMBENCH_INLINE int32_t dot_of_words(int32_t sum, uint32_t a, uint32_t b) {
   if constexpr (sizeof(T) == 1) {

@@ -1,4 +1,4 @@
-// What values.h has, for the four bytes of a word.
+// The functions of values.h, for the four bytes of a word.
 #pragma once
 
 namespace tmbench {

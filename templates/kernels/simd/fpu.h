@@ -12,7 +12,7 @@ namespace tmbench {
 #define TMBENCH_HAS_FPU 0
 #endif
 
-// Wide instructions that straddle words are slower to fetch, and a loop here has little else.
+// These loops are mostly 32-bit instructions, which are slower to fetch if they straddle two words.
 TMBENCH_INLINE void align_code() {
 #if TMBENCH_HAS_FPU
   asm volatile(".balign 4");
@@ -24,8 +24,8 @@ TMBENCH_INLINE float load_in_turn(const float* from) {
   return *static_cast<const volatile float*>(from);
 }
 
-// sums[i] += a[i] * b[i]. VMLA takes one cycle on an M7. On the others it takes three, and it is
-// quicker to multiply and to add apart, with other work in between.
+// Does sums[i] += a[i] * b[i]. VMLA takes one cycle on an M7. On the other cores it takes three, so
+// it is quicker to multiply and add separately, with other work in between.
 template <bool kQuickVmla, int kCount>
 TMBENCH_INLINE void add_products(float* sums, const float* a, const float* b) {
 #if TMBENCH_HAS_FPU
@@ -48,7 +48,7 @@ TMBENCH_INLINE void add_products(float* sums, const float* a, const float* b) {
 #endif
 }
 
-// Adds the biases and clamps, in a loop: unrolled, that would not fit a small code cache.
+// Adds the biases, clamps and stores. It loops, since unrolled it would not fit a small code cache.
 template <typename P, int kRows, int kLanes>
 TMBENCH_INLINE void put_sums(const float (&sums)[kRows][kLanes], const float* bias, float* output,
                              int row_step) {

@@ -1,8 +1,11 @@
 // Values in kLanes lanes, so that one element-wise function serves scalars and vectors.
 //
-// Lanes<kLanes> has next(pointer) and put(pointer, value), which both move the pointer on,
-// all(scalar) and only(value), which clears the lanes that are not used. A vector's lanes are as
-// wide as its register allows, whatever is in memory.
+// Lanes<kLanes> has these functions:
+//   next(pointer)        loads a value, and moves the pointer on;
+//   put(pointer, value)  stores a value, and moves the pointer on;
+//   all(scalar)          returns the scalar in every lane;
+//   only(value)          clears the lanes that are not used.
+// A vector's lanes are as wide as its register allows, whatever the type in memory is.
 #pragma once
 
 #include "../fixed_point.h"
@@ -22,7 +25,7 @@ constexpr bool kFloatVectors = true;
 constexpr bool kFloatVectors = false;
 #endif
 
-// The lanes that this build has for elements of these types: Helium may come without floats.
+// How many lanes this build has for these types. A core may have Helium without its floats.
 template <int kWanted, typename... T>
 constexpr int kLanesFor = kFloatVectors || !(kIsFloat<T> || ...) ? kWanted : 1;
 

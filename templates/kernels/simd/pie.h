@@ -8,12 +8,14 @@
 
 namespace tmbench {
 
-// A vector access ignores the low four bits of its address. Scratch starts at a multiple of 8.
+// A vector access ignores the low four bits of its address, but scratch starts at a multiple of 8.
+// Returns its first multiple of 16.
 TMBENCH_INLINE int8_t* for_vectors(int8_t* scratch) {
   return scratch + (reinterpret_cast<uintptr_t>(scratch) & 8);
 }
 
-// Fills `count` vectors, or their low halves, from runs at multiples of 8 that are kStep apart.
+// Fills `count` vectors, or their low halves. The runs that it reads are kStep apart, and start at
+// multiples of 8.
 template <int kBytes, int kStep>
 TMBENCH_INLINE void copy_to_vectors(const int8_t* from, int8_t* to, int count) {
   static_assert(kBytes == 8 || kBytes == 16);
@@ -27,7 +29,7 @@ TMBENCH_INLINE void copy_to_vectors(const int8_t* from, int8_t* to, int count) {
   "  ee.vld.l.64.xp " vector \
   ", %[from], %[rest]\n"     \
   ".endif\n"
-  // Two at a time, so that no store waits for its load.
+  // It copies two at a time, so that no store waits for its load.
   asm volatile("bbci %[count], 0, 1f\n" TMBENCH_LOAD("q0")
                "ee.vst.128.ip q0, %[to], 16\n"
                "1: srli %[count], %[count], 1\n"
@@ -45,7 +47,7 @@ inline bool same_bytes(const int8_t* found, const int8_t* expected, size_t size)
   return __builtin_memcmp(found, expected, size) == 0;
 }
 
-// A channel whose numbers do not fit the quick rescaling in compiler/engines/pie/outputs.py.
+// A channel whose bias or scale does not fit the quick rescaling that the assembly does.
 struct UnusualChannel {
   int32_t number, bias, scale[2];
 
@@ -55,7 +57,7 @@ struct UnusualChannel {
   }
 };
 
-// The one at `index` of a table.
+// Returns the entry at `index` of a table of such channels.
 TMBENCH_INLINE UnusualChannel unusual_channel(const int32_t* table, int index) {
   table += 4 * index;
   return {table[0], table[1], {table[2], table[3]}};

@@ -6,7 +6,7 @@
 
 namespace tmbench {
 
-// See tmbench/compiler/engines/pie/arithmetic.py, which also writes the inner loops.
+// The inner loops are members of P, which tmbench writes in assembly for the layer's shape.
 template <typename P>
 TMBENCH_KERNEL void pie_add(const int8_t* a, const int8_t* b, const int16_t* numbers,
                             int8_t* output) {

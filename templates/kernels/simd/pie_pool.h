@@ -6,8 +6,8 @@
 
 namespace tmbench {
 
-// take() is given kLanes channels of each tap of a window, between start() and finish().
-// The largest values of each eight channels are in one of q0 to q3, and new ones in q4 to q7.
+// Between start() and finish(), take() is given kLanes channels of each tap of a window. Each of q0
+// to q3 holds the largest values of eight channels, and q4 to q7 hold the new ones.
 template <int kLanes>
 struct PieMaxPool {
   static constexpr int kChannels = kLanes;
@@ -55,7 +55,7 @@ struct PieMaxPool {
   }
 };
 
-// One of the eight sums of 20 bits in a half of QACC, as its store instructions leave them.
+// Returns one of the eight 20-bit sums in a half of QACC, from the bytes that were stored of it.
 TMBENCH_INLINE int32_t stored_sum(const int8_t* half, int lane) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(half) + 5 * lane / 2;
   const int32_t bits = bytes[0] | bytes[1] << 8 | bytes[2] << 16;

@@ -10,8 +10,8 @@ namespace tmbench {
 
 constexpr int kLongestChunk = 9;
 
-// Where the code for a chunk of that length begins, in units of 16 bytes. The code for length 0
-// returns. Each has room for three pairs of rows, without compressed instructions.
+// Returns where the code for a chunk of that length begins, in units of 16 bytes. The code for
+// length 0 only returns. Each has room for three pairs of rows, without compressed instructions.
 constexpr int chunk_code(int length) {
   return length <= 1 ? length : chunk_code(length - 1) + (68 * (length - 1) + 96 + 15) / 16;
 }
@@ -122,8 +122,8 @@ TMBENCH_KERNEL const void* chunk_loop() {
   return address;
 }
 
-// Adds up one block, from the total and upper half that each channel has at `first` and `second`.
-// Returns the next block's weights.
+// Adds up one block of two channels. `first` and `second` point to each channel's starting total
+// and upper half. Returns the next block's weights.
 template <int kPairs>
 TMBENCH_INLINE const int8_t* add_chunks(const void* loop, const int32_t* tile,
                                         const int8_t* weights, const int32_t* first,

@@ -19,7 +19,8 @@
 
 #define TMBENCH_THUMB1_REGISTERS "+l"(r0), "+l"(r1), "+l"(r2), "+l"(r3)
 
-// Saves eight words. `set_to reg, n` takes any constant, and so does `advance reg, n, spare`.
+// This saves eight words on the stack. The assembler macros `set_to reg, n` and
+// `advance reg, n, spare` take a constant of any size.
 #define TMBENCH_THUMB1_BEGIN                 \
   ".syntax unified\n"                        \
   ".macro set_to reg, n\n"                   \
@@ -57,15 +58,15 @@
   "pop {r4-r7}\n add sp, #4\n"               \
   ".purgem set_to\n .purgem advance\n"
 
-#ifdef TMBENCH_WORST_CASE  // a build that is only timed, for a gate: every sum is on its ramp
+#ifdef TMBENCH_WORST_CASE  // this build only times the slowest case: every sum is on its ramp
 #define TMBENCH_THUMB1_SIGN_OF_D "movs \\d, #0\n"
 #else
 #define TMBENCH_THUMB1_SIGN_OF_D "cmp \\d, #0\n"
 #endif
 
-// RampOutputs::write_cleared() as the macro `ramp`, which writes to where r0 points, and changes
-// `d` and `spare`. Only `start` and `end` may be high registers. It needs the operands high and
-// bits.
+// The macro `ramp` does what RampOutputs::write_cleared() does. It writes to where r0 points, and
+// changes `d` and `spare`. Only `start` and `end` may be high registers. The asm statement must
+// have operands named high and bits.
 #define TMBENCH_THUMB1_RAMP                                                      \
   ".macro ramp d, spare, whole, fraction, start, end\n" TMBENCH_THUMB1_SIGN_OF_D \
   "  bmi 9f\n"                                                                   \
@@ -95,7 +96,7 @@ struct OutputTables {
   int32_t (*exact)(int32_t, const int32_t*);
 };
 
-// ChannelOutputs::estimated(), for kRows of each channel's kSums sums.
+// Does what ChannelOutputs::estimated() does, for the first kRows of each channel's kSums sums.
 //
 // r0: sums. r2: output. r3: multiplier. r4: rounding. r5: limit of the estimate. r7: bias. r8: step
 // between rows. r10: scales. r11: biases. r1, r6, r12: spare. On the stack: exact, end of the sums.
@@ -114,7 +115,7 @@ TMBENCH_KERNEL void estimate_outputs(const int32_t* sums, const OutputTables* ta
       mov r8, r1
       b 1f
 
-      @ The last sum's exact output, less the lowest output, in r1.
+      @ This subroutine puts the last sum's exact output, less the lowest output, in r1.
     8:
       push {r0, r2, r3, lr}
       subs r0, #4

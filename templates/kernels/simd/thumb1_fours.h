@@ -81,7 +81,7 @@ TMBENCH_KERNEL const uint32_t* add_fours(const uint32_t* tile, const uint32_t* w
 
 #else
 
-// The same, so that the code can be tested on another machine.
+// The same function in C++, so that the code can be tested on another machine.
 template <int kFours>
 TMBENCH_KERNEL const uint32_t* add_fours(const uint32_t* tile, const uint32_t* weights,
                                          int32_t* sums, int32_t* end) {

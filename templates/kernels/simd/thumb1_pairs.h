@@ -16,9 +16,9 @@ struct PairsFrame {
   const void* end;  // of the first row's outputs, or of the sums
 };
 
-// Computes one channel after another, whose weights are [step][kLanes][position]. With ramps
-// (kBits > 0) it writes their cleared outputs, and otherwise 2 * kPairs sums for each, without the
-// bias. The carry of a shift rounds each chunk.
+// Computes one channel after another. The weights are [step][kLanes][position]. With ramps
+// (kBits > 0), it writes the outputs, which must have been cleared. Otherwise it writes 2 * kPairs
+// sums for each channel, without the bias. The carry of a shift rounds each chunk.
 //
 // The address of a step's weights is r0 + r1. With three pairs and twelve lanes, the tile and the
 // weights move on by equal distances, so r1 stays as it is.
@@ -31,7 +31,7 @@ TMBENCH_KERNEL void sum_pairs(const PairsFrame* frame, const int8_t* weights) {
   asm volatile(TMBENCH_THUMB1_BEGIN TMBENCH_THUMB1_RAMP R"(
       .set .Lpairs, (%c[rows] + 1) / 2
       .set .Ldrift, 2 * %c[lanes] - 8 * .Lpairs
-      @ Steps in the loop's body. Up to 16 are written out, without a loop.
+      @ .Lbody is the number of steps in the loop. Up to 16 steps are written out, without a loop.
       .set .Lbody, 8
       .set .Llooped, 0
       .if %c[steps] > 16

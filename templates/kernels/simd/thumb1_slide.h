@@ -18,9 +18,9 @@ struct SlidingFrame {
   const void* end;  // of the first pixel's outputs, or of the sums
 };
 
-// Computes kPixels of one channel after another. With ramps (kBits > 0) it writes their cleared
-// outputs, and otherwise their sums, without the bias. Inputs and outputs are kAcross apart, and
-// lines kDown, unless kRing, when the frame has all three.
+// Computes kPixels pixels of one channel after another. With ramps (kBits > 0), it writes the
+// outputs, which must have been cleared. Otherwise it writes the sums, without the bias. Inputs and
+// outputs are kAcross apart. Lines are kDown apart, unless kRing, when the frame points to each.
 //
 // r0: input, less r1. r1: kAcross. r2: weights. r3 to r5: three of them. r6: an input. r7: spare.
 // r8, r10 to r12, lr: sums. On the stack: lines to go or weights, the frame, channel.

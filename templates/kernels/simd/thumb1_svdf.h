@@ -1,12 +1,13 @@
-// slide() of svdf.h for the Cortex-M0 and M0+, which take two instructions to load a signed
-// halfword. The history is an even number of them, at most 32, and is read a word at a time.
+// A form of svdf.h's slide() for the Cortex-M0 and M0+, which need two instructions to load a
+// signed halfword. The history is an even number of halfwords, at most 32, and is read a word at a
+// time.
 #pragma once
 
 #include "../fixed_point.h"
 
 namespace tmbench {
 
-// From the word at byte kAt on. `waiting` is the weight of that word's first value.
+// Does the words from byte kAt on. `waiting` is the weight for the first value of that word.
 template <int kMemory, int kAt = 0>
 TMBENCH_INLINE int32_t slide_halfwords(int32_t sum, int16_t* history, int16_t newest,
                                        const int16_t* weights, int32_t waiting = 0) {

@@ -6,16 +6,16 @@
 
 namespace tmbench {
 
-// A step takes Step::kRun positions, and in the weights is a run of that many for each channel.
-// Step has inputs(pointer) and weights(pointer), which both move on, and dot(sum, inputs, weights).
-// If Step::kAlternates, a load overlaps a product, and not another load.
+// A step takes Step::kRun positions, and the weights have a run of that many for each channel.
+// Step has inputs(pointer) and weights(pointer), which both move the pointer on, and
+// dot(sum, inputs, weights). Step::kAlternates says that loads and products should take turns.
 template <typename P, typename Step>
 struct WideSums : Unstaged {
-  // So many products fit into 32 bits, whatever their values.
+  // The products of this many steps fit into 32 bits, whatever their values are.
   static constexpr int kSafeSteps = 256 / Step::kRun;
   static constexpr int kSteps = P::depth / Step::kRun;
 
-  // If P::high_word, the scales spare it a 64-bit shift.
+  // If P::high_word, the scales leave the output in the product's high word, which saves a shift.
   template <typename, typename Sum>
   static TMBENCH_INLINE typename P::Output output(Sum sum, const int32_t* scale) {
     if constexpr (P::high_word) {
