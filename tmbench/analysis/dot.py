@@ -28,7 +28,7 @@ def render(analysis: Analysis) -> str:
 
 
 def _quoted(*lines: str) -> str:
-    """Graphviz reads backslash escapes and HTML entities in a label."""
+    """Quotes a label, and escapes what Graphviz would read as a backslash escape or an entity."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     short = (line if len(line) <= _NAME_LENGTH else f"...{line[-_NAME_LENGTH:]}" for line in lines)
     return '"' + "\\n".join(visible(line).translate(escapes) for line in short if line) + '"'

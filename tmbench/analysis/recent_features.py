@@ -40,7 +40,7 @@ _COMPRESSION = Feature(what="compressed weights", since="2024-12-10")
 
 
 def recent_features(model: Model) -> tuple[Feature, ...]:
-    """The newest first."""
+    """Lists the model's features that only a recent TFLM has, the newest first."""
     found = {
         feature
         for subgraph in model.graph.subgraphs

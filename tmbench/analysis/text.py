@@ -132,7 +132,7 @@ def _layers(subgraph: SubgraphEntry, verbose: bool) -> list[str]:
 
 
 def _shapes(shapes: Sequence[Sequence[int]]) -> str:
-    """Only the first shape and a count, since a PACK's whole list would widen every row."""
+    """Shows only the first shape and a count, since a PACK's whole list would widen every row."""
     more = f" (+{len(shapes) - 1})" if len(shapes) > 1 else ""
     return shape(shapes[0]) + more if shapes else "-"
 

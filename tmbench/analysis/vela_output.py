@@ -34,7 +34,7 @@ def compiled_for_npu(graph: Graph) -> Compiled | None:
 
 
 def _accelerator(commands: bytes) -> str | None:
-    """After "COP1" comes a record of the configuration: its tag, 1, and then one word."""
+    """Reads the NPU's name from the configuration word, which follows "COP1" and the tag 1."""
     if commands[:5] != b"COP1\x01" or len(commands) < 12:
         return None
     word = int.from_bytes(commands[8:12], "little")

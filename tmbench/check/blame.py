@@ -62,7 +62,7 @@ def blame(
 
 
 def max_error(graph: Graph, measurement: Measurement, reference: Reference) -> float | None:
-    """The largest error of any output. None if one differs and its values were not logged."""
+    """Finds the largest error of any output. Returns None if one differs and was not logged."""
     errors = [
         error
         for sample in range(len(measurement.outputs))

@@ -43,7 +43,7 @@ class Defect:
 
 
 def wrong_answer(model: Model) -> str | None:
-    """Why TFLM, if it runs the model, answers wrongly."""
+    """Says why TFLM would run the model to a wrong answer, or returns None if it would not."""
     if reason := known_fault(model):
         return reason
     for number, subgraph in enumerate(model.graph.subgraphs):

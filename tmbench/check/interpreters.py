@@ -32,7 +32,7 @@ class Interpreter:
 
     @property
     def folder(self) -> Path | None:
-        """The folder of its package. None if that is not installed."""
+        """The folder of its package, or None if that is not installed."""
         spec = importlib.util.find_spec(self.package)
         return Path(spec.origin).parent if spec and spec.origin else None
 
@@ -67,7 +67,7 @@ INTERPRETERS = {interpreter.name: interpreter for interpreter in (TFLM, LITERT)}
 
 
 def interpreter_named(name: str | None) -> Interpreter:
-    """Without a name, the first that is installed."""
+    """Without a name, this picks the first interpreter that is installed."""
     if name:
         return INTERPRETERS[name]
     return next((found for found in INTERPRETERS.values() if found.folder), TFLM)

@@ -42,13 +42,13 @@ def lacks(operator: Operator, subgraph: Subgraph) -> bool:
 
 
 def content(model: Model) -> bytes:
-    """Every tensor keeps its index, so that layers can be compared."""
+    """Writes the model for LiteRT. Every tensor keeps its index, so that layers can be compared."""
     graph = expand(model) if compression_format(model) else model.graph
     return write_model(Graph(tuple(map(_rewritten, graph.subgraphs))))
 
 
 def _rewritten(subgraph: Subgraph) -> Subgraph:
-    tensors = [_with_valid_axis(tensor) for tensor in subgraph.tensors]
+    tensors = [with_valid_axis(tensor) for tensor in subgraph.tensors]
     operators: list[Operator] = []
     for operator in subgraph.operators:
         is_dense = operator.name == "FULLY_CONNECTED"
@@ -66,7 +66,7 @@ def _rewritten(subgraph: Subgraph) -> Subgraph:
     return replace(subgraph, tensors=tuple(tensors), operators=tuple(operators))
 
 
-def _with_valid_axis(tensor: Tensor) -> Tensor:
+def with_valid_axis(tensor: Tensor) -> Tensor:
     """Old converters gave a bias the axis of its weights. TFLM ignores that, and LiteRT refuses."""
     steps = tensor.quantization
     if steps is None or steps.axis < len(tensor.shape):

@@ -27,7 +27,7 @@ def shown_as(promise: Promise | None, key: TensorId) -> Shown:
 
 
 def writers(graph: Graph) -> dict[TensorId, int]:
-    """Every operator's outputs that have values to compare, with the operator's index."""
+    """Maps each tensor that has values to compare to the index of the operator that writes it."""
     return {
         (number, index): layer
         for number, subgraph in enumerate(graph.subgraphs)

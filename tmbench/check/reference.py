@@ -96,7 +96,10 @@ def run_references(
     seconds: float | None = None,
     by: Interpreter = TFLM,
 ) -> list[Reference]:
-    """Several models in one child. One that crashes TFLM does not affect the others."""
+    """Runs several models in one child process.
+
+    One that crashes TFLM does not affect the others.
+    """
     tasks = [_task(model, samples, reset_between, seconds, by) for model, samples in cases]
     try:
         version, answers = _ask(tasks, None, by)
@@ -189,8 +192,11 @@ def _is_var_handle(operator: Operator) -> bool:
 
 
 def _showing_layers(task: _Task, graph: Graph, as_crc: Set[TensorId]) -> list[_Task]:
-    """The main subgraph's tensors become outputs, of which there can be any number. A called
-    subgraph's need TFLM's mode that keeps every tensor, which holds 1,024 at most."""
+    """Makes the tasks that return every layer's output.
+
+    The main subgraph's tensors become outputs, of which there can be any number. Those of a called
+    subgraph need TFLM's mode that keeps every tensor, which holds at most 1,024.
+    """
     # TFLM would follow an offline plan and overwrite them, so hide the plan under another name.
     content = task["content"].replace(OFFLINE_PLAN.encode(), OFFLINE_PLAN.lower().encode())
     layers = [(*key, key in as_crc) for key in writers(graph)]
@@ -242,7 +248,7 @@ def _arena(log: str) -> HostArena | None:
 
 
 def _failed_inference(answer: _Answer) -> bool:
-    """The arena is printed once the model has been accepted."""
+    """Whether TFLM failed after it accepted the model, which is when it prints the arena."""
     return "error" in answer and _arena(answer["log"]) is not None
 
 

@@ -47,7 +47,7 @@ class Checker:
     by: Interpreter = TFLM
 
     def logging(self, harness: Harness) -> Harness:
-        """The harness, told to log what the check needs."""
+        """Returns the harness, told to log what the check needs."""
         graph = self.model.graph
         floats = [key for key in self._rounded if tensor_of(graph, key).type == "float32"]
         small = bool(floats) and self._bytes_per_sample * len(self.samples) <= _SMALL
@@ -59,7 +59,7 @@ class Checker:
         )
 
     def reference(self, *others: "Checker") -> Reference:
-        """TFLM's answer, which also serves `others`: the same job's for other cores.
+        """Asks for TFLM's answer. It also serves `others`, which check the same job on other cores.
 
         It can be fetched while the firmware builds.
         """
@@ -121,11 +121,11 @@ class Checker:
         return verdict_of(check, self._gaps(measurement, reference, findings))
 
     def every_layer(self, measurement: Measurement, harness: Harness, rerun: Rerun) -> Measurement:
-        """For saving layers' outputs: a run in which each lies in memory whole."""
+        """Returns a run in which every layer's output is whole in memory, for saving them."""
         return rerun(harness, False)[0] if self._hides_layers else measurement
 
     def notes(self, check: Check) -> tuple[str, ...]:
-        """What a report should say besides the verdict."""
+        """Lists what a report should say besides the verdict."""
         notes = [f"Not compared with TFLM: {excuse}." for excuse in check.excused]
         other_wheel = bool(check.reference and not check.reference.startswith(self.by.pinned))
         if other_wheel:
@@ -207,7 +207,10 @@ class Checker:
         return total, measurement
 
     def _batches(self, doubted: list[int], all_logged: bool) -> Iterator[Sequence[int]]:
-        """The samples to replay together. The first goes alone, since one fault is a verdict."""
+        """Groups the samples for replay.
+
+        The first goes alone, since one fault settles the verdict.
+        """
         if not doubted:
             return
         if self._is_stream:

@@ -66,7 +66,7 @@ def tolerances(graph: Graph, same: Set[TensorId] = frozenset()) -> dict[TensorId
 
 
 def allowance(tensor: Tensor, expected: Array, tolerance: Tolerance) -> Array:
-    """How far each element may be from `expected`."""
+    """Returns how far each element may be from `expected`."""
     if tolerance is Tolerance.NONE or tensor.type != "float32":
         one_step = tolerance is not Tolerance.NONE and tensor.quantization is not None
         return np.broadcast_to(float(one_step), expected.shape)

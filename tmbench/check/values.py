@@ -27,7 +27,7 @@ class Gap:
 
 
 def nothing_to_compare(expected: Iterable[Array]) -> str | None:
-    """Why agreeing with these values would show nothing; None if one of them is a number.
+    """Says why agreeing with these values would show nothing. Returns None if any is a number.
 
     `expected` is the reference's values of one output, or of several, over all the samples.
     """
@@ -52,7 +52,7 @@ def gap(tensor: Tensor, found: bytes, expected: bytes, tolerance: Tolerance) -> 
 
 
 def difference(tensor: Tensor, found: bytes, expected: bytes, approximate: bool) -> str | None:
-    """In words, how `found` is wrong; None if it is right."""
+    """Says in words how `found` is wrong, or returns None if it is right."""
     tolerance = Tolerance.OF_THE_LARGEST if approximate else Tolerance.NONE
     between = gap(tensor, found, expected, tolerance)
     return f"is off by up to {between.largest():.3g}" if between.wrong.any() else None
@@ -86,7 +86,7 @@ def covers(tensor: Tensor, parts: Sequence[Blob], shown: Shown) -> bool:
 
 
 def joined(parts: Sequence[Blob]) -> bytes | None:
-    """The parts as one tensor's bytes. None unless their bytes were logged."""
+    """Joins the parts into one tensor's bytes. Returns None unless their bytes were logged."""
     whole = bytearray(max(part.offset + (part.size or 0) for part in parts))
     for part in parts:
         if part.data is None:

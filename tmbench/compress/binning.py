@@ -11,7 +11,7 @@ _STARTS = (0.0, 0.35, 0.7, 1.0)
 
 
 def bin_weights(values: Array, bits: int, axis: int | None) -> LookupTable:
-    """One table for each position along `axis`. A channel with few enough values loses nothing."""
+    """Makes one table for each position along `axis`. A channel with few values loses nothing."""
     moved = values[None] if axis is None else np.moveaxis(values, axis, 0)
     rows = moved.reshape(len(moved), -1)
     ordered = np.sort(rows, axis=1)
@@ -35,7 +35,7 @@ def _midpoints(centres: Array) -> Array:
 
 
 def _centres(ordered: Array, count: int, *, whole: bool) -> Array:
-    """For each sorted row, `count` rising values that leave a small squared error."""
+    """Picks, for each sorted row, `count` rising values that leave a small squared error."""
     channels, length = ordered.shape
     low, span = ordered[:, :1], ordered[:, -1:] - ordered[:, :1]
     row = np.arange(channels)[:, None]

@@ -44,7 +44,7 @@ class Width(Record, frozen=True, kw_only=True):
 
 
 class Trial(Record, frozen=True, kw_only=True):
-    """As `compress --json` writes it."""
+    """The report that `compress --json` writes."""
 
     schema: int = 1
     size: int  # of the original

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from tmbench.check.litert_model import with_valid_axis
 from tmbench.compiler.program import obstacles_of
 from tmbench.compiler.refusal import describe
 from tmbench.converter import choices
@@ -33,7 +34,7 @@ from tmbench.converter.rewrites import (
     uint8_casts,
 )
 from tmbench.model.compression import Unusable, expand
-from tmbench.model.graph import DTYPES, Graph, Model, Signature, Tensor
+from tmbench.model.graph import DTYPES, Graph, Model, Signature
 from tmbench.model.reader import COMPRESSION_METADATA, parse_model
 from tmbench.model.writer import can_write, write_model
 
@@ -111,7 +112,7 @@ def written(mended: Mended, source: Model) -> Model:
     Other programs' metadata describes the original, and is left out.
     """
     subgraphs = tuple(
-        replace(subgraph, tensors=tuple(map(_with_right_axis, subgraph.tensors)))
+        replace(subgraph, tensors=tuple(map(with_valid_axis, subgraph.tensors)))
         for subgraph in to_subgraphs(mended.net)
     )
     for subgraph in subgraphs:
@@ -147,10 +148,3 @@ def require_runnable(model: Model) -> None:
 
 def _renumbered(names: Mapping[str, int], old: Sequence[int], new: Sequence[int]) -> dict[str, int]:
     return {name: new[old.index(index)] for name, index in names.items() if index in old}
-
-
-def _with_right_axis(tensor: Tensor) -> Tensor:
-    """Old converters gave a bias its weights' axis. TFLM ignores that, and LiteRT refuses it."""
-    if tensor.quantization and len(tensor.shape) == 1:
-        return replace(tensor, quantization=replace(tensor.quantization, axis=0))
-    return tensor

@@ -104,7 +104,7 @@ def export(
 
 
 def _in_bank(placed: Placement, chip: Chip, job: Job, result: Result | None) -> Placement:
-    """The benchmark's sections are named for the simulator's regions, not the chip's banks."""
+    """Names the placement after the chip's bank. The benchmark used the simulator's regions."""
     if placed.section is None:  # the user's attribute places it
         return placed
     wish = job.wishes.get(placed.name)

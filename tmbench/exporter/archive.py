@@ -22,7 +22,7 @@ _EXTENSIONS = {
 
 
 def extensions_needed(target: Target, flags: Flags, prefix: str | None) -> dict[str, str]:
-    """What compiled code may use, by the macro that shows that a project has it too."""
+    """Lists the extensions that compiled code may use, by the macro that announces each one."""
     defined = _run(
         [*_compiler(target, prefix), *flags.core, *flags.code, "-dM", "-E", "-xc++", "-"]
     ).split()

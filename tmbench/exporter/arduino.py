@@ -28,7 +28,7 @@ def check_arduino(name: str, archive: bool) -> None:
 def library(
     sources: Mapping[str, bytes], api: Interface, model: str, target: Target, flags: Flags
 ) -> dict[str, bytes]:
-    """Some builders skip `.cc` files and others compile them, so none is left."""
+    """Makes the library's files. None ends in `.cc`, which only some Arduino builders compile."""
     name, units = api.name, sources_of(api.name)
     files = {f"src/{path}": content for path, content in sources.items() if path not in units}
     levels = [flag[1:] for flag in flags.code if re.fullmatch("-O[0-3sg]", flag)]

@@ -35,7 +35,7 @@ def lines(target: Target, flags: Flags, measured: Measured, arduino: bool) -> li
 
 
 def comment_lines(text: str, label: str = "") -> list[str]:
-    """Any text, in a form that can neither end a C comment nor warn inside one."""
+    """Wraps any text so that it can neither end a C comment nor cause a warning inside one."""
     plain = re.sub(r"[^ -~]", " ", text)
     plain = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", plain).replace("\\", "/ ")
     indent = _LABEL_WIDTH if label else 0

@@ -29,7 +29,10 @@ def flags_for(target: Target, options: ToolchainOptions) -> Flags:
 
 
 def _c_library(target: Target, options: ToolchainOptions) -> tuple[str, ...]:
-    """What picks the C library, if the compiler is here to ask. Not this computer's paths."""
+    """Returns the flags that pick the C library, without any that hold this computer's paths.
+
+    There are none if the compiler is not installed.
+    """
     try:
         found = library_flags(target, find_compiler(target, options.toolchain_prefix))
     except MissingToolError:

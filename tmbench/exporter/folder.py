@@ -75,5 +75,5 @@ class Folder:
 
 
 def _digest(content: bytes) -> str:
-    """Git may have changed the line ends."""
+    """Hashes a file without regard to its line ends, which Git may have changed."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]

@@ -49,7 +49,10 @@ def for_make_and_cmake(name: str, target: Target, flags: Flags) -> dict[str, byt
 
 
 def for_frameworks(names: Sequence[str], flags: Flags) -> dict[str, bytes]:
-    """These describe a folder, so they cover all of its exports. A framework names the core."""
+    """Writes the frameworks' build files.
+
+    Each covers all the exports in the folder, and leaves the core's flags to the framework.
+    """
     sources = [source for name in names for source in sources_of(name)]
     package = "_".join(names)
     values = {
@@ -83,6 +86,6 @@ def _for_make(flags: Iterable[str]) -> str:
 
 
 def _for_cmake(flags: Iterable[str]) -> str:
-    """As one quoted argument that holds a list."""
+    """Writes the flags as one quoted CMake argument that holds a list."""
     quoted = (re.sub(r'([\\"$;])', r"\\\1", flag.replace("$<", "$<1:$><")) for flag in flags)
     return f'"{";".join(quoted)}"'

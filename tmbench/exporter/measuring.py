@@ -36,7 +36,7 @@ class Measured:
 
 
 def measure(job: Job, target: Target, progress: Progress | None) -> Measured:
-    """It never flashes a board. A failed build or a crash leaves its folder, for the logs."""
+    """Runs the job, but never on a board. After a failed build or a crash, the logs are kept."""
     folder, keep = mkdtemp(prefix="tmbench-"), False
     try:
         return _measure(replace(job, build_dir=folder), target, progress)

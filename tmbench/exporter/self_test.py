@@ -33,7 +33,7 @@ _MOST_STORED_BYTES = 4096  # of random inputs; beyond this, their generator take
 
 @dataclass(frozen=True)
 class Expected:
-    """One output of one inference. Where floats may round, its values; else only its CRC."""
+    """One output of one inference. It holds the values if floats may round, and else only a CRC."""
 
     crc: int
     type: str = ""

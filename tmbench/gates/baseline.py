@@ -32,7 +32,7 @@ _KEPT = {
 
 
 def accepted(old: Result | None, new: Result, rules: compare.Allowance) -> Result:
-    """For --update-baseline: the result shows its changes, but does not fail because of them."""
+    """Compares for --update-baseline: the result shows its changes, but they do not fail it."""
     shown = compare.against(old, new, rules).baseline
     if shown is not None:
         figures = tuple(replace(change, gated=False, held=True) for change in shown.figures)
@@ -102,7 +102,7 @@ def _defaults(kind: type[Record]) -> dict[str, Any]:
 
 
 def _short(value: Any) -> Any:
-    """As plain data, with the kept fields that are not at their defaults."""
+    """Turns a result into plain data, with only the kept fields that are not at their defaults."""
     if isinstance(value, tuple):
         return [_short(item) for item in value]
     if not isinstance(value, Record):

@@ -34,7 +34,10 @@ def unchecked(result: Result) -> list[str]:
 def judge(
     result: Result, options: GateOptions, default_input: bool = False
 ) -> tuple[tuple[Gate, ...], list[str]]:
-    """The gates that were applied, and what failed. `default_input`: the user chose no samples."""
+    """Returns the gates that were applied, and the failures.
+
+    `default_input` says that the user chose no samples.
+    """
     if not options.gates:
         return (), []
     budgets: dict[Figure, int | None] = {
@@ -58,7 +61,7 @@ def judge(
 
 
 def shortfall(result: Result) -> dict[Need, float]:
-    """For each kind of budget that was exceeded, the amount used divided by the budget."""
+    """Returns, for each kind of budget that was exceeded, the amount used divided by the budget."""
     if result.error and result.error.lacks:
         return {result.error.lacks: result.error.overfull or 1}
     over: dict[Need, float] = {}
@@ -70,14 +73,14 @@ def shortfall(result: Result) -> dict[Need, float]:
 
 
 def unpriced(result: Result) -> str | None:
-    """Why a gate cannot rest on the result's modelled cycles."""
+    """Says why a gate cannot rely on the result's modelled cycles, if it cannot."""
     if result.cycles and (unknown := result.cycles.unknown_instructions):
         return f"The timing rules do not know {', '.join(unknown)}"
     return None
 
 
 def incomplete(result: Result) -> str | None:
-    """Why another input might take more time or stack than this run did, if it might."""
+    """Says why another input might take more time or stack than this run did, if it might."""
     if result.never_ran:
         named = words.layers_named(result.never_ran)
         return f"No input reached {named} (give an --input that does)"
@@ -88,7 +91,7 @@ def incomplete(result: Result) -> str | None:
 
 
 def unbounded(result: Result) -> str | None:
-    """Why the result's time has no upper end that a gate or `fit` could rest on."""
+    """Says why the result's time has no upper limit for a gate or `fit`, if it has none."""
     band = result.cycles.band if result.cycles else None
     if (result.latency and not result.latency.bounded) or (band and not band.bounded):
         if result.chip:
@@ -178,7 +181,7 @@ def _contributors(result: Result, figure: Figure) -> str:
 
 
 def _smaller_schedule(result: Result, excess: float) -> str:
-    """A gate never changes the code, so it names the option that would."""
+    """Names the option that would make the arena smaller, since a gate never changes the code."""
     arena, choices = result.ram.arena, result.arena.choices
     if arena is None or not choices:
         return ""

@@ -51,7 +51,7 @@ class Allowance:
 
 
 def unusual_compiler(toolchain: str | None) -> str:
-    """A job that asks for GCC is the same as one that asks for no compiler."""
+    """Returns "" for GCC, since asking for GCC is the same as asking for no compiler."""
     return "" if toolchain in (None, "gcc") else str(toolchain)
 
 
@@ -60,7 +60,7 @@ def key(result: Result) -> Key:
 
 
 def by_key(results: Sequence[Result], source: str) -> dict[Key, Result]:
-    """The jobs that really ran. Refuses results that cannot be paired beyond doubt."""
+    """Maps each job that really ran by its key. Refuses results that cannot be paired surely."""
     jobs: dict[Key, Result] = {}
     for result in results:
         if not result.missing and jobs.setdefault(key(result), result) is not result:
@@ -81,7 +81,7 @@ def require_accuracy(base: dict[Key, Result], limits: ThresholdOptions) -> None:
 
 
 def partners(base: dict[Key, Result], keys: Sequence[Key]) -> dict[Key, Result]:
-    """The baseline by the new jobs' keys. Two single results pair whatever their names."""
+    """Gives the baseline's results the new jobs' keys. Two single results always pair."""
     if len(base) == len(keys) == 1:
         return {keys[0]: next(iter(base.values()))}
     return across_zig(base, keys)
@@ -98,7 +98,7 @@ def across_zig(base: Mapping[Key, Result], keys: Collection[Key]) -> dict[Key, R
 
 
 def compare(base: dict[Key, Result], new: Sequence[Result], rules: Allowance) -> list[Result]:
-    """Each new result with its comparison, then a failed result for each missing job."""
+    """Returns each new result with its comparison, and then a failed one for each missing job."""
     # Drop the placeholders that an earlier comparison added for missing jobs. Those for a missing
     # shard have no target, and stay.
     new = [result for result in new if not (result.missing and result.target)]

@@ -49,7 +49,7 @@ def _within(name: Figure, base: Result, new: Result, limits: ThresholdOptions) -
 
 
 def _doubt(name: Figure, base: Result, new: Result) -> str | None:
-    """Why a figure cannot be compared, although both results have it."""
+    """Says why a figure cannot be compared although both results have it, if that is so."""
     if name == "cycles" and (base.cycles or new.cycles) and not modelled_alike(base, new):
         if why := unpriced(new) or unpriced(base):
             return f"{why}, so cycles could not be compared. Gate ticks with --figures."
@@ -71,7 +71,7 @@ def _doubt(name: Figure, base: Result, new: Result) -> str | None:
 
 
 def regression(change: FigureChange, base: Result, new: Result, limits: ThresholdOptions) -> str:
-    """Why a figure did not hold."""
+    """Says why a figure failed its comparison with the baseline."""
     name = words.FIGURE_NAMES[change.name]
     if change.name == "accuracy" and change.base is not None and change.new is None:
         return (

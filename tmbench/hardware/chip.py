@@ -97,9 +97,9 @@ class Bank(HardwareRecord, frozen=True, kw_only=True):
         return next((_ends(waits) for limit, waits in self.waits if clock_hz <= limit), None)
 
     def waits_at(self, clock_hz: int) -> float | None:
-        """Extra cycles for a fetch that no cache serves: of a range, the middle.
+        """Returns the extra cycles for a fetch that no cache serves, or the middle of their range.
 
-        None if the chip's file does not give them.
+        Returns None if the chip's file does not give them.
         """
         stated = self.stated_waits(clock_hz)
         return sum(stated) / 2 if stated else None

@@ -46,7 +46,7 @@ def listed_names() -> list[str]:
 
 
 def find_chip(text: str) -> str | None:
-    """tmbench's name for the chip. Raises a ValueError if the text could mean several."""
+    """Finds tmbench's name for the chip. Raises ValueError if the text could mean several."""
     wanted = _plain(text)
     if not wanted:
         return None

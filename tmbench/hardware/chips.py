@@ -16,7 +16,7 @@ from tmbench.hardware.settings import Table, blaming, built_in
 
 @cache
 def built_in_chips() -> tuple[Chip, ...]:
-    """Those that `fit` tries when it is given none."""
+    """Returns the chips that `fit` tries when it is given none."""
     return tuple(map(built_in_chip, chip_files()))
 
 

@@ -26,7 +26,7 @@ class HardwareRecord(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
 
 @cache
 def built_in(name: str) -> Table:
-    """One of our own files. Every caller gets the same table, so none may change it."""
+    """Reads one of our own files. Every caller gets the same table, so none may change it."""
     return read_toml(TARGETS / f"{name}.toml")
 
 

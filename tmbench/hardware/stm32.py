@@ -29,7 +29,7 @@ def all_parts() -> list[str]:
 
 
 def differences(part: str) -> Table:
-    """A chip file for the part, but for the RAM: `with_ram` adds that once its banks are known."""
+    """Makes the part's chip table without its RAM, which `with_ram` adds once it has banks."""
     table = overlay(
         {
             "description": f"ST {part.upper()}",
@@ -69,7 +69,7 @@ def _rows(part: str) -> list[Table]:
 
 @cache
 def _parts() -> dict[str, tuple[str, str]]:
-    """For each part, one of its ordering codes and the file of modm-devices that has it."""
+    """Maps each part to one of its ordering codes, and to the file of modm-devices that has it."""
     index = json.loads(_data("db.json").read_bytes())
     return {
         code[:_LENGTH]: (code, file)

@@ -44,12 +44,12 @@ class Target(HardwareRecord, frozen=True, kw_only=True):
 
 
 def target_names() -> list[str]:
-    """Every built-in NAME and NAME:CORE, then the chips and the boards."""
+    """Lists every built-in NAME and NAME:CORE, and then the chips and the boards."""
     return [*_machine_names(), *listed_names()]
 
 
 def built_in_targets() -> list[Target]:
-    """One per core of each machine, its default core first. Chips are not among them."""
+    """Lists a target for each core of each machine, the default core first. Chips are left out."""
     return list({target.label: target for target in map(load_target, _machine_names())}.values())
 
 
@@ -85,7 +85,7 @@ def with_toolchain(target: Target, toolchain: Toolchain) -> Target:
 
 
 def with_float_abi(target: Target, abi: str) -> Target:
-    """An Arm target as a library with this ABI needs it. Soft float uses no FPU and no Helium."""
+    """Fits an Arm target to a library's float ABI. Soft float uses no FPU and no Helium."""
     core = target.core
     if abi == "soft":
         simd = "dsp" if core.simd == "helium" else core.simd

@@ -26,7 +26,10 @@ def unpruned(tensor: Tensor, mask: bytes, kept: bytes) -> Array:
 
 
 def huffman_decoded(tensor: Tensor, stream: bytes, table: bytes, layout: int) -> Array:
-    """`layout` has bit 0 set for entries of 32 bits, and the first step's bits less 1 from bit 4.
+    """Decodes a Huffman stream.
+
+    Bit 0 of `layout` is set if the table's entries have 32 bits. From bit 4 up, it holds one less
+    than the number of bits that the first step takes.
 
     Each step takes some bits of the stream as an offset into the table. An entry is a flag, a count
     of four bits and a value. With the flag, the value is the element, and the count says how many

@@ -88,7 +88,7 @@ def expand(model: Model) -> Graph:
 
 
 def decoding_event(tensor: Tensor) -> str:
-    """What the log calls the decoding of a compressed tensor. It starts as TFLM's names do."""
+    """Returns the log's name for decoding a compressed tensor. It starts as TFLM's names do."""
     how = tensor.lookup
     assert how is not None
     ending = f"Width{how.bits}" if isinstance(how, LookupTable) else how.method.title()
@@ -96,14 +96,14 @@ def decoding_event(tensor: Tensor) -> str:
 
 
 def known_fault(model: Model) -> str | None:
-    """Why TFLM would answer wrongly, with no error."""
+    """Says why TFLM would answer wrongly without an error, if it would."""
     if model.external_buffers:
         return "the model stores buffers outside the flatbuffer, and TFLM takes them for empty"
     return _misread_by_tflm(model)
 
 
 def _misread_by_tflm(model: Model) -> str | None:
-    """Why TFLM, with no error, decodes other weights than the file holds."""
+    """Says why TFLM would silently decode other weights than the file holds, if it would."""
     for subgraph in model.graph.subgraphs:
         for operator in filter(is_decode, subgraph.operators):
             try:

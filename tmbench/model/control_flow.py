@@ -66,7 +66,7 @@ def decisions(graph: Graph) -> list[Decision]:
 
 
 def reached_from(graph: Graph, first: Collection[int]) -> list[int]:
-    """These subgraphs, and all that they can call in an inference."""
+    """Lists these subgraphs, and all those that they can call in an inference."""
     found = list(dict.fromkeys(first))
     for number in found:
         for operator in graph.subgraphs[number].operators:

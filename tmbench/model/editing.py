@@ -59,7 +59,7 @@ def unlink(
     outputs: Sequence[Tensor],
     name: str = "",
 ) -> Subgraph:
-    """With only the tensors that are in use."""
+    """Makes a subgraph of the operators, with only the tensors that are in use."""
     used = (t for o in operators for t in (*o.inputs, *o.outputs, *o.intermediates) if t)
     index = {t: i for i, t in enumerate(dict.fromkeys([*inputs, *used, *outputs]))}
 
@@ -80,7 +80,7 @@ def unlink(
 
 
 def calls(options: Mapping[str, Any]) -> dict[str, int]:
-    """Those of an operator's options that are numbers of subgraphs."""
+    """Picks those of an operator's options that are numbers of subgraphs."""
     return {key: value for key, value in options.items() if key.endswith("subgraph_index")}
 
 

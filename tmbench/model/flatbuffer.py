@@ -11,7 +11,7 @@ _TABLE_BYTES = 8
 
 
 class Damage(Exception):
-    """What is wrong with a file, as a clause."""
+    """The file is damaged. The message is a clause that says how."""
 
 
 class Flatbuffer:
@@ -69,7 +69,7 @@ class FlatTable:
         return self._position + offset if offset else None
 
     def _vector(self, slot: int) -> tuple[int, int]:
-        """Where the elements start, and how many there are."""
+        """Returns where the elements start, and how many there are."""
         field = self._field(slot)
         if field is None:
             return 0, 0

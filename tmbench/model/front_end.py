@@ -25,7 +25,7 @@ _HOP = "tmbench_front_end_hop"  # metadata: the frames from one window to the ne
 
 
 def hop_of(options: AudioOptions) -> int:
-    """In frames; 0 without a front end."""
+    """Returns the hop in audio frames, or 0 if there is no front end."""
     if options.front_end is None:
         if options.hop is not None:
             raise InputError("--hop needs --front-end.")
@@ -39,7 +39,7 @@ def hop_of(options: AudioOptions) -> int:
 
 
 def spare_frames(graph: Graph) -> int:
-    """How much longer than the input a clip may be, without holding one more window."""
+    """Counts the frames by which a clip may exceed the input without holding one more window."""
     hop = graph.metadata.get(_HOP, b"")
     return max(int(hop) - 1, 0) if hop.isdigit() and len(hop) < 10 else 0
 
@@ -140,7 +140,7 @@ def _like(tensor: Tensor, name: str, shape: Sequence[int]) -> Tensor:
 
 
 def _carried(clip: Tensor, gathered: Tensor) -> list[Tensor]:
-    """What goes round the loop: where the window starts, where its features go, and the data."""
+    """Makes the tensors that the loop carries from round to round."""
     return [
         Tensor("window start", "int32", (2,)),
         Tensor("feature row", "int32", (2,)),

@@ -92,7 +92,7 @@ _HEAD_BYTES = 4096
 
 
 def is_onnx(content: bytes, path: str) -> bool:
-    """By its first bytes. The name settles it only where ONNX and a SavedModel begin alike."""
+    """Goes by the first bytes. The name counts only where ONNX and a SavedModel begin alike."""
     if not re.match(_ONNX, content) or content[4:8] == b"TFL3":
         return False
     return path.lower().endswith(".onnx") or identify(content) == _IS_ONNX

@@ -10,7 +10,7 @@ SUBGRAPHS = 10_000
 
 
 class OverLimit(Exception):
-    """Its text continues a sentence that starts with the file's name."""
+    """A file exceeds a limit. The message continues a sentence that starts with its name."""
 
 
 def check(found: int, limit: int, what: str) -> None:

@@ -8,7 +8,7 @@ _KEY = "tmbench_notes"  # one on each line
 
 
 def with_notes(notes: Sequence[str]) -> dict[str, bytes]:
-    """The metadata that holds them."""
+    """Returns the metadata that holds these notes."""
     return {_KEY: "\n".join(notes).encode()} if notes else {}
 
 

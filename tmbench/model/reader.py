@@ -1,4 +1,4 @@
-"""From a .tflite file to a Graph in which every index is in range and every size is bounded."""
+"""Reads a .tflite file into a Graph in which every index is in range and every size is bounded."""
 
 import math
 from dataclasses import replace
@@ -61,7 +61,7 @@ class _Unknown(Exception):
 
 
 def read_model(source: str | PathLike[str] | bytes) -> Model:
-    """From a file or its bytes: a .tflite model, or a C array or a hex dump of one."""
+    """Reads a file or its bytes: a .tflite model, or a C array or a hex dump of one."""
     if isinstance(source, bytes | bytearray | memoryview):
         return parse_model(bytes(source))
     content, array = read_file(source)

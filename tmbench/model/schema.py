@@ -14,7 +14,7 @@ LAST_OLD_OPCODE = 127  # later codes do not fit the deprecated one-byte field
 
 
 def _generated(name: str) -> ModuleType:
-    """One module of the tflite package. Importing the package would load all 190 of them."""
+    """Loads one module of the tflite package. Importing the package would load all 190."""
     package = importlib.util.find_spec("tflite")
     assert package is not None
     spec = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)

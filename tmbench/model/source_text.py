@@ -30,7 +30,7 @@ _HEX_LINE = re.compile(rb"(?:[0-9a-f]{2} *)++", re.I)
 
 
 class BadText(Exception):
-    """Its text continues a sentence that starts with the file's name."""
+    """The text cannot be read. The message continues a sentence that starts with its file name."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _from_strings(code: bytes) -> Iterator[FoundModel]:
 
 
 def _from_dump(lines: list[bytes]) -> bytes | None:
-    """As xxd, hexdump -C and od -A x -t x1 write it. A star stands for repeats of a line."""
+    """Reads the output of xxd, hexdump -C or od -A x -t x1. A star stands for repeated lines."""
     content, last, repeats = bytearray(), b"", False
     for number, line in enumerate(lines, start=1):
         found = _XXD_LINE.fullmatch(line) or _BYTES_LINE.fullmatch(line)
@@ -132,7 +132,7 @@ def _from_dump(lines: list[bytes]) -> bytes | None:
 
 
 def _from_plain_hex(lines: list[bytes]) -> bytes | None:
-    """As xxd -p writes it."""
+    """Reads the output of xxd -p."""
     if not all(_HEX_LINE.fullmatch(line) for line in lines if line):
         return None
     content = bytes.fromhex(b"".join(lines).decode())

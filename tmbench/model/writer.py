@@ -1,4 +1,4 @@
-"""From a Graph to a .tflite file."""
+"""Writes a Graph as a .tflite file."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -51,7 +51,7 @@ def write_model(graph: Graph) -> bytes:
 
 
 def can_write(operator: Operator) -> bool:
-    """False for the operators whose options lie in the schema's second union, or are unknown."""
+    """Returns False if the operator is unknown, or has its options in the schema's second union."""
     second_union = operator.name.startswith(("STABLEHLO_", "DILATE", "REDUCE_WINDOW"))
     return operator.custom or (operator.name in _OPERATOR_CODES and not second_union)
 

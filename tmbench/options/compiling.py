@@ -39,7 +39,7 @@ class CompilerOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class CodeOptions(CompilerOptions, MemoryOptions):
-    """All that the built-in runtime's code depends on, beside the model and the target."""
+    """All the settings that the built-in runtime's code depends on."""
 
     @property
     def against_spending(self) -> str | None:

@@ -71,7 +71,7 @@ class ThresholdOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineOptions(ThresholdOptions):
-    """These hold for a whole run, not for one job."""
+    """The baseline's settings. They hold for a whole run, and not for one job."""
 
     baseline: str | None = setting(None, "FILE", "Saved results to compare with.", path="file")
     update_baseline: bool = switch("Write the baseline file from this run, if every job passes.")

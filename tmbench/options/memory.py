@@ -38,7 +38,7 @@ class MemoryOptions(Options):
 
     @property
     def wishes(self) -> dict[str, str]:
-        """The region that the user named, by part."""
+        """Maps each part of the firmware to the region that the user named for it."""
         regions = {
             "weights": self.weights_region,
             "arena": self.arena_region,

@@ -90,7 +90,7 @@ def _with_options(start: _Try, progress: Progress | None) -> Iterator[_Try]:
 def _mildest(
     start: _Try, all_series: Iterable[Series], progress: Progress | None
 ) -> Iterator[_Try]:
-    """Of each series, the first change that is enough, or else the nearest."""
+    """Yields each series' first change that meets the budget, or else its nearest one."""
     for series in all_series:
         tried = []
         for change in series:
@@ -105,7 +105,7 @@ def _mildest(
 
 
 def _applied(start: _Try, change: Change) -> _Try | None:
-    """None if the change cannot be made to this model."""
+    """Tries the change. Returns None if it cannot be made to this model."""
     job, stored, commands = replace(start.job, **change.settings), start.stored, start.commands
     folder = Path(job.build_dir, "remedies")
     if new := change.model:

@@ -44,7 +44,7 @@ def percent(part: float | None, whole: float | None) -> float:
 
 
 def operator_colours(results: Sequence[Result]) -> dict[str, str]:
-    """One colour per operator for the whole page. The slowest operators get the first ones."""
+    """Gives each operator one colour for the whole page. The slowest get the first colours."""
     weight: Counter[str] = Counter()
     for result in results:
         whole = tables.time_of_layers(result)

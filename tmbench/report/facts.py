@@ -26,7 +26,7 @@ def _bytes(total: int | None, detail: str) -> str:
 
 
 def setting(result: Result) -> list[Fact]:
-    """What was measured, and with what."""
+    """Lists what was measured, and with which tools."""
     board, library = result.board, result.library
     features = {"FPU": board.fpu, "SIMD": board.simd, "float ABI": board.float_abi}
     core = ", ".join(f"{name} {value}" for name, value in features.items() if value)
@@ -47,7 +47,7 @@ def setting(result: Result) -> list[Fact]:
 
 
 def in_brief(result: Result) -> list[Fact]:
-    """What decides whether a model suits a chip."""
+    """Lists the few facts that decide whether a model suits a chip."""
     timed = [layer for layer in result.layers if layer.cycles]
     slowest = ", ".join(
         f"{words.layer_name(layer.index, layer.op, layer.subgraph)} "

@@ -166,7 +166,7 @@ def details(fit: Fit) -> str:
 def remarks(
     fit: Fit, reasons: bool = True, left_out: Sequence[NoteKind] = ()
 ) -> list[tuple[str, str]]:
-    """Each reason and each note once, after the chips that it is about."""
+    """Lists each reason and each note once, after the chips that it is about."""
 
     def grouped(said_by: Callable[[ChipFit], Iterable[str | None]]) -> list[tuple[str, str]]:
         about: dict[str, list[str]] = {}

@@ -178,7 +178,7 @@ def _remarks(result: Result, figure: Figure) -> list[tuple[str, str]]:
 
 
 def _side_by_side(results: Sequence[Result], colours: Mapping[str, str]) -> list[dict[str, Any]]:
-    """Each model across its targets and runtimes. Models that ran once share one group."""
+    """Groups the jobs by model. The models that ran only once share one group."""
     groups: dict[str, list[Result]] = {}
     for result in results:
         if not (result.error or result.missing):

@@ -96,7 +96,7 @@ def _figure_change(change: FigureChange) -> str:
 
 
 def _differences(result: Result) -> list[str]:
-    """What may explain a change."""
+    """Lists the settings that differ from the baseline's, which may explain a change."""
     return [
         f"{found.name}: {found.new or 'none'}, where the baseline has {found.base or 'none'}."
         for found in (result.baseline.differences if result.baseline else ())

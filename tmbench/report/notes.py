@@ -11,7 +11,7 @@ _JOBS_NAMED = 3
 def once(
     results: Sequence[Result], said_by: Callable[[Result], Iterable[str | None]]
 ) -> list[tuple[str, str]]:
-    """Each text, after the jobs that it is about. A single job goes unnamed."""
+    """Lists each text once, after the jobs that it is about. A single job goes unnamed."""
     about: dict[str, list[Result]] = {}
     for result in results:
         for text in dict.fromkeys(filter(None, said_by(result))):
@@ -37,7 +37,7 @@ def notes(result: Result) -> list[str | None]:
 
 
 def bases(results: Sequence[Result]) -> list[str]:
-    """What the figures of a table of jobs rest on."""
+    """Says how the figures in a table of jobs were obtained."""
     said = [f"Latency: {basis}." for basis in map(_latency_basis, results) if basis]
     modelled = [result.cycles for result in results if result.cycles]
     if modelled:
@@ -54,7 +54,10 @@ def bases(results: Sequence[Result]) -> list[str]:
 
 
 def _latency_basis(result: Result) -> str | None:
-    """What a latency rests on, without the error band's width, which each row shows itself."""
+    """Says how a latency was obtained.
+
+    It leaves out the error band, which each row shows itself.
+    """
     if result.latency and result.cycles and not result.latency.cpi:
         return words.basis(result.cycles, with_error=False)
     return result.latency.basis if result.latency else None

@@ -42,7 +42,7 @@ class Page:
             lead = " " * cell_len(lead)
 
     def unwrapped(self, text: str) -> None:
-        """For a command that is to be copied."""
+        """Adds a line without wrapping it, so that a command can be copied."""
         self.lines.append(Text(words.visible(text)))
 
     def facts(self, lines: Sequence[facts.Fact], states: Mapping[str, str] | None = None) -> None:

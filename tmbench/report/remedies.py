@@ -16,7 +16,7 @@ _WHAT: dict[RemedyKind, str] = {
 
 
 def lines(result: Result) -> list[tuple[str, str]]:
-    """Each sentence, with the command that it is about."""
+    """Returns each remedy as a sentence and a command."""
     if result.remedies is None:
         return []
     if not result.remedies:

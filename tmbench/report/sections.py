@@ -6,7 +6,7 @@ from tmbench.results import Result
 
 
 def further(result: Result, limit: int | None = 10) -> list[tuple[str, Table]]:
-    """Each table with its title. A long table is cut to `limit` rows."""
+    """Returns the remaining tables with their titles. A long table is cut to `limit` rows."""
     found = [
         ("The functions that take the most cycles", tables.functions(result)),
         *accuracy.sections(result, limit),

@@ -21,7 +21,7 @@ _SUMMED = (
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """As `table_of`, but without the columns that are empty."""
+    """Makes a table as `table_of` does, but without the columns that are empty."""
     whole = table_of(header, rows)
     filled = (i for i in range(len(header)) if any(r[i] not in ("", ABSENT) for r in whole.rows))
     return with_columns(whole, list(filled))
@@ -33,7 +33,7 @@ def _sum(values: Iterable[int | None]) -> int | None:
 
 
 def layer_time(result: Result, layer: Layer) -> int | None:
-    """In cycles if the result has them, and else in ticks."""
+    """Returns the layer's cycles if the result has cycles, and else its ticks."""
     return layer.cycles if result.cycles else layer.ticks
 
 
@@ -43,7 +43,7 @@ def time_of_layers(result: Result) -> int | None:
 
 
 def by_operator(layers: Sequence[Layer]) -> list[Layer]:
-    """One row for each operator, with its layers added up. `index` holds their number."""
+    """Adds up the layers of each operator into one row, whose `index` is the number of layers."""
     groups = defaultdict(list)
     for layer in layers:
         groups[layer.op].append(layer)
@@ -129,7 +129,7 @@ def layers_legend(result: Result) -> str:
 
 
 def functions(result: Result) -> Table:
-    """What --profile found."""
+    """Makes the table of what --profile found."""
     cycles = result.cycles
     return table(
         (">Cycles", ">Share", ">Pipe", ">Mem", "Function"),

@@ -48,7 +48,7 @@ def padded(table: Table) -> list[list[str]]:
 
 
 def span(table: Table, space: int = 2) -> int:
-    """Its width, with this many spaces between columns."""
+    """Returns the table's width, with this many spaces between columns."""
     return sum(_widths(table)) + space * (len(table.header) - 1)
 
 

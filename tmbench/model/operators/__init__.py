@@ -171,7 +171,7 @@ OPERATORS: Mapping[str, Facts] = {
 
 
 def facts_of(name: str) -> Facts:
-    """Nothing is known of an operator that the table lacks."""
+    """Looks the operator up. One that the table lacks has no traits and no rules."""
     return OPERATORS.get(name, Facts())
 
 
@@ -185,7 +185,7 @@ def operators_with(trait: Trait, without: Trait = Trait.NONE) -> frozenset[str]:
 
 
 def output_shapes(op: Applied) -> list[Shape] | None:
-    """None for an operator whose rule is not known. Raises a ShapeError if the inputs misfit."""
+    """Returns None if the operator has no rule, and raises ShapeError if its inputs do not fit."""
     facts = facts_of(op.name)
     if facts.several_shapes:
         found = facts.several_shapes(op)

@@ -72,7 +72,7 @@ def broadcast(op: Applied, shapes: Sequence[Shape] = ()) -> Shape:
 def window_places(
     padding: str | tuple[int, int], length: int, span: int, stride: int
 ) -> tuple[int, int]:
-    """How many outputs a sliding window gives along one axis, and the padding before the first.
+    """Returns how many outputs a window gives along one axis, and the padding before the first.
 
     `padding` is SAME, VALID, or how many pixels to add before and after.
     """
@@ -127,7 +127,7 @@ def batch_matmul(op: Applied) -> Shape:
 
 
 def reshape_target(op: Applied) -> list[int]:
-    """As it is written, so perhaps with a -1."""
+    """Returns the target shape as the file has it, which may include a -1."""
     given = op.optional(1)
     is_used = given is not None and len(given.shape) == 1
     return list(values(op, 1) if is_used else op.options["new_shape"])
@@ -273,7 +273,7 @@ def unpack(op: Applied) -> list[Sequence[int]]:
 
 
 def detections(op: Applied) -> list[Sequence[int]]:
-    """Older converters left these shapes out."""
+    """Works out the output shapes of detection post-processing, which older converters left out."""
     assert isinstance(op, LinkedOperator) and op.stored
     options = flexbuffers.Loads(op.stored.custom_options)
     count = options["max_detections"] * options["max_classes_per_detection"]

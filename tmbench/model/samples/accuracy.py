@@ -16,7 +16,7 @@ _Answer = tuple[int | None, float | None]  # a class and its score
 
 
 def accuracy(graph: Graph, samples: Samples, outputs: Sequence[Sequence[bytes]]) -> Accuracy | None:
-    """`outputs` has each sample's. A sample that gave none, or NaN, counts as wrong."""
+    """`outputs` has each sample's outputs. A sample that gave none, or NaN, counts as wrong."""
     if samples.labels is None:
         return None
     tensor = graph.outputs[0]
@@ -56,7 +56,7 @@ def _score(tensor: Tensor, data: bytes, index: int) -> float | None:
 
 
 def _reaches(score: float, threshold: float) -> bool:
-    """In float32, as firmware compares: a score of 0.9f is below the double 0.9."""
+    """Compares as firmware does, in float32. As a double, a score of 0.9f would be below 0.9."""
     return score >= threshold or math.isclose(score, threshold, rel_tol=2**-24)
 
 

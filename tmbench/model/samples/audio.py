@@ -24,7 +24,7 @@ class AudioFormat:
 
 
 def read_wav(path: Path, tensor: Tensor, wanted: AudioFormat) -> tuple[Array, int]:
-    """On the scale of 16-bit PCM, in the tensor's shape; and how many frames were left over."""
+    """Returns 16-bit PCM values in the tensor's shape, and how many frames were left over."""
     frames, rate = _frames(path)
     channels = frames.shape[1]
     long_axes = [length for length in tensor.shape if length != 1]

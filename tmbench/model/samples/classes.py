@@ -55,7 +55,7 @@ def _folded(name: str) -> str:
 
 
 def read_class_names(given: Sequence[str]) -> tuple[str, ...]:
-    """From names, one list with commas, or a file with a name on each line, numbered or not."""
+    """Reads separate names, one list with commas, or a file of names, numbered or not."""
     if len(given) == 1 and ("," not in given[0] or os.path.lexists(given[0])):
         text = read_text(Path(given[0]), "the classes")
         if not text.strip():
@@ -77,7 +77,10 @@ def read_class_names(given: Sequence[str]) -> tuple[str, ...]:
 
 
 def _from_table(text: str) -> list[str]:
-    """JSON or CSV: one column of names, or numbers and names below any headings. Else nothing."""
+    """Reads JSON or CSV that has one column of names, or numbers and names below any headings.
+
+    Returns no names for any other text.
+    """
     if not re.search(r'[\t;,"]', text):
         return []
     rows = [row for row in split_rows(text, ()) if not row.is_comment]

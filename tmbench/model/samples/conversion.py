@@ -1,4 +1,4 @@
-"""From the user's arrays to the bytes of an input tensor."""
+"""Converts the user's arrays to the bytes of an input tensor."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -86,7 +86,7 @@ class Converter:
         return array
 
     def _check_whole_numbers(self, array: Array, tensor: Tensor, source: str) -> None:
-        """Text has no type that would tell real values from those that are quantised already."""
+        """Refuses whole numbers that may be quantised already. Text has no type that would tell."""
         if not is_quantized(tensor) or (array % 1).any():
             return
         limits, (low, high) = np.iinfo(tensor.dtype), _real_range(tensor)
@@ -178,7 +178,7 @@ def _real_range(tensor: Tensor) -> tuple[float, float]:
 
 
 def _exactly(array: Array, tensor: Tensor, source: str) -> Array:
-    """For tokens, indices and flags, which have no scale."""
+    """Converts tokens, indices and flags. They have no scale, so no value may change."""
     with np.errstate(invalid="ignore"):
         converted = array.astype(tensor.dtype)
     if (misfits := array[converted != array]).size:

@@ -10,7 +10,7 @@ EDGE_IMPULSE_LABELS = "info.labels"
 
 
 def edge_impulse_rows(path: Path, text: str) -> list[Row] | None:
-    """None for text in another format. A row's line is its entry's number."""
+    """Returns None for text in another format. Each row's `line` is the number of its entry."""
     try:
         found = json.loads(text)
     except (ValueError, RecursionError) as error:

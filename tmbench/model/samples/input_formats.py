@@ -61,7 +61,7 @@ def is_text(path: Path) -> bool:
 
 
 def read_raw(path: Path, tensor: Tensor) -> Array:
-    """Exactly one sample: four int8 samples and one of float32 would look alike."""
+    """Reads exactly one sample, since four int8 samples would look like one of float32."""
     with path.open("rb") as file:
         data = file.read(tensor.nbytes + 1)
     if _TEXT.match(data) and _LAST_LINE_OF_NUMBERS.search(data):

@@ -84,7 +84,7 @@ def _from_files(graph: Graph, options: SampleOptions) -> Samples:
 def _labels(
     given: str | None, found: Sequence[FileSample], classes: Classes, order_is_clear: bool
 ) -> Labels:
-    """Without --labels, the samples' own labels count, and else their folders or names."""
+    """Without --labels, this takes the labels in the samples, or else their folders or names."""
     labelled_files = {(s.source, s.file) for s in found if s.label is not None}
     recordings = {(source / file).resolve() for source, file in labelled_files}
     if recordings and (given is None or Path(given).resolve() in recordings):
@@ -104,7 +104,7 @@ def _labels(
 
 
 def _names(found: Sequence[FileSample]) -> tuple[str, ...]:
-    """With their folders, if two folders hold files of one name."""
+    """Names the samples. The names include the folders if two folders hold files of one name."""
     names = tuple(sample.name for sample in found)
     if len({(s.source, s.file) for s in found}) == len({s.file for s in found}):
         return names
@@ -144,7 +144,7 @@ def _classes(graph: Graph, options: SampleOptions) -> Classes:
 def random_sample(
     graph: Graph, seed: int = DEFAULT_SEED, raw: bool = False, *, low: bool = False
 ) -> Sample:
-    """tflm_benchmark's input. Unless `raw`, a float32 takes one draw and lies in [-1, 1]."""
+    """Makes tflm_benchmark's input. Unless `raw`, a float32 takes one draw and lies in [-1, 1]."""
     twister = _twister(seed)
     return tuple(_random_values(tensor, twister, raw, low).tobytes() for tensor in graph.inputs)
 
@@ -160,7 +160,7 @@ def _twister(seed: int) -> random.Random:
 
 
 def _random_values(tensor: Tensor, twister: random.Random, raw: bool, low: bool) -> Array:
-    """One byte of each draw: libstdc++ takes the top one, and libc++ the low one."""
+    """Takes one byte of each draw. libstdc++ takes the top one, and libc++ the `low` one."""
     per_element = tensor.type == "float32" and not raw
     count = tensor.size if per_element else tensor.nbytes
     step = 1 << 20

@@ -26,7 +26,10 @@ def _split(text: str) -> _Name:
 
 
 def _likeness(key: _Name, name: _Name) -> tuple[int, ...] | None:
-    """None if their folders disagree: cat/1.png is not dog/1.png."""
+    """Ranks how well a key matches a name.
+
+    Returns None if their folders disagree, as with cat/1.png and dog/1.png.
+    """
     shared = min(len(key.folders), len(name.folders))
     if key.folders[:shared] != name.folders[:shared]:
         return None
@@ -34,7 +37,7 @@ def _likeness(key: _Name, name: _Name) -> tuple[int, ...] | None:
 
 
 def file_of(name: str) -> str:
-    """wave.csv for its window wave.csv[3]."""
+    """Drops a window's number from a sample's name: wave.csv[3] gives wave.csv."""
     return re.sub(r"\[[0-9]+\]$", "", name)
 
 
@@ -64,7 +67,7 @@ def _by_whole_name(rows: Sequence[Row], column: int, names: Sequence[str]) -> Ma
 
 
 def by_number(rows: Sequence[Row], column: int, names: Sequence[str]) -> Matches | None:
-    """7 for clip_007.wav or clips.npy[7], if the column holds just the samples' numbers."""
+    """Matches 7 to clip_007.wav or clips.npy[7], if the column holds just the samples' numbers."""
     digits = [re.search(r"([0-9]{1,18})[^0-9]*$", _split(name).stem) for name in names]
     numbers = [int(found[1]) for found in digits if found]
     keyed: dict[int | None, list[Row]] = defaultdict(list)

@@ -37,7 +37,7 @@ _FORMS = "Give one class a line in the samples' order, or rows of file name and 
 
 
 class _Unreadable(Exception):
-    """Its text follows the file's name."""
+    """The labels cannot be read. The message follows the file's name."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def labels_from_column(files: Sequence[FileSample], classes: Classes) -> Labels:
 
 
 def labels_from_folders(files: Sequence[FileSample], classes: Classes) -> Labels:
-    """Each sample's class from its folder, or else from the start of its file's name."""
+    """Takes each sample's class from its folder, or else from the start of its file's name."""
     paths = [str(file.source / file.name) for file in files]
     notes: tuple[str, ...] = ()
     named = [classes.by_name(Path(file.file).name.partition(".")[0]) for file in files]
@@ -186,7 +186,7 @@ class _Sheet:
         return _Sheet(unknown[-1] if unknown else None, body, names, classes)
 
     def labels(self, order_is_clear: bool) -> tuple[list[int], list[str]]:
-        """Each sample's class, and the keys of the rows that name no sample."""
+        """Returns each sample's class, and the keys of the rows that name no sample."""
         if not self.body:
             raise _Unreadable(f"it has no labels. {_FORMS}")
         headed = class_columns(self.heading) if self.heading else []
@@ -294,7 +294,10 @@ class _Sheet:
         return [[by_file[label_keys.file_of(name)]] for name in self.names]
 
     def _read(self, columns: Sequence[int], matches: Matches) -> list[int]:
-        """Of several columns headed as classes, those that can be read must agree."""
+        """Reads the classes.
+
+        If several columns are headed as classes, the readable ones must agree.
+        """
         first = next(row for rows in matches for row in rows)
         readable = [c for c in columns if self.classes.find(first.cell(c)) is not None]
         labels = []

@@ -27,7 +27,7 @@ def is_quantized(tensor: Tensor) -> bool:
 
 
 def scales_and_zero_points(tensor: Tensor) -> tuple[Array, Array]:
-    """Shaped to broadcast against the tensor."""
+    """Returns both as arrays that broadcast against the tensor."""
     assert tensor.quantization
     scales = np.array(tensor.quantization.scales, np.float32)
     zero_points = np.array(tensor.quantization.zero_points, np.float64)
@@ -39,7 +39,7 @@ def scales_and_zero_points(tensor: Tensor) -> tuple[Array, Array]:
 
 
 def real_values(tensor: Tensor, data: bytes) -> Array:
-    """float32 for a quantised tensor; any other as it is."""
+    """Dequantises a quantised tensor to float32, and returns any other as it is."""
     values = as_array(tensor, data)
     if not is_quantized(tensor):
         return values
@@ -59,19 +59,22 @@ def is_class_number(tensor: Tensor) -> bool:
 
 
 def is_detector(tensor: Tensor) -> bool:
-    """One score, which says how likely class 1 is."""
+    """Whether the tensor is a single score, which says how likely class 1 is."""
     return tensor.size == 1 and tensor.type in DTYPES and not is_class_number(tensor)
 
 
 def class_count(tensor: Tensor) -> int | None:
-    """None unless the tensor is one row of scores, or the result of an ARG_MAX."""
+    """Returns None unless the tensor is one row of scores, or the result of an ARG_MAX."""
     if is_class_number(tensor):
         return _MOST_CLASSES
     return tensor.size if tensor.size > 1 and tensor.size in tensor.shape else None
 
 
 def top1(tensor: Tensor, data: bytes) -> int:
-    """The class with the highest score. -1, which is no label, for NaN or an empty output."""
+    """Finds the class with the highest score.
+
+    NaN or an empty output gives -1, which is no class.
+    """
     if not data:
         return -1
     values = real_values(tensor, data).ravel()

@@ -104,7 +104,7 @@ class SampleFiles:
         return f"The model's inputs are {listed}; give each as --input NAME_OR_POSITION=PATH."
 
     def _position(self, key: str) -> int | None:
-        """By tensor name, by the name in a signature, or by position."""
+        """Finds an input by its tensor's name, by its name in a signature, or by its position."""
         main = self._graph.main
         by_name = [[p for p, tensor in enumerate(self._inputs) if tensor.name == key]]
         for signature in self._graph.signatures:
@@ -114,7 +114,7 @@ class SampleFiles:
         return next((found[0] for found in by_name if len(found) == 1), None)
 
     def _split(self, spec: str) -> tuple[int | None, Path]:
-        """Both a name and a path may hold an equals sign."""
+        """Splits NAME=PATH. Both the name and the path may hold an equals sign."""
         if not os.path.lexists(spec):
             splits = [(spec[: m.start()], spec[m.end() :]) for m in re.finditer("=", spec)]
             for key, path in splits:
@@ -194,7 +194,7 @@ class SampleFiles:
     def _for_inputs(
         self, content: Array | dict[str, Array], file: Path, position: int | None
     ) -> list[tuple[int, Array, str]]:
-        """Each array with its input's position, and its name for messages."""
+        """Returns each array with its input's position, and with its name for messages."""
         if not isinstance(content, dict):
             return [(position or 0, content, str(file))]
         real = file.resolve()

@@ -213,7 +213,7 @@ def _require_axes_in_order(path: Path, headings: Sequence[str]) -> None:
 
 
 def _number(cell: str) -> float:
-    """NaN for what is no number."""
+    """Reads a cell as a number, or as NaN if it holds none."""
     if not _NUMBER.fullmatch(cell):
         return math.nan
     return float(cell.replace(",", ".").replace("\u2212", "-"))

@@ -68,7 +68,7 @@ def cut_windows(path: Path, table: Table, tensor: Tensor) -> Windows:
 
 
 def _element_order(tensor: Tensor, count: int, width: int) -> Array | None:
-    """For each element of the tensor, its place in a window's rows. None if rows do not fit."""
+    """Finds each element's place in a window's rows. Returns None if the rows do not fit."""
     axes = [length for length in tensor.shape if length != 1]
     places = np.arange(tensor.size)
     if not tensor.size or tensor.size % width:
@@ -114,7 +114,10 @@ def _counts_up(column: Array, table: Table) -> bool:
 
 
 def _after_blank_line(table: Table) -> Array:
-    """For each row but the first. Some terminals put an empty line after every row."""
+    """Flags each row after the first that follows a blank line.
+
+    Some terminals put an empty line after every row, and that does not count.
+    """
     gaps = np.diff(table.lines)
     return np.asarray(gaps > (gaps.min() if gaps.size else 0))
 

@@ -13,7 +13,7 @@ _LARGE, _MOST = 1 / 4, 2 / 3
 
 
 def arena_of(program: Program, configured: int | None = None) -> Arena:
-    """What is known without a run."""
+    """Describes the arena, as far as it is known without a run."""
     return Arena(
         total=program.arena_size,
         non_persistent=program.sizes["arena"],
@@ -27,7 +27,7 @@ def arena_of(program: Program, configured: int | None = None) -> Arena:
 
 
 def _buffers(program: Program) -> tuple[ArenaBuffer, ...]:
-    """The persistent part is drawn after the rest."""
+    """Lists the buffers for the report's map, with the persistent part after the rest."""
     starts = {"arena": 0, "persistent": program.sizes["arena"]}
     return tuple(
         ArenaBuffer(
@@ -72,7 +72,7 @@ def described(program: Program, choice: Choice) -> ArenaChoice:
 
 
 def _advice(program: Program, choice: Choice) -> str | None:
-    """What a change to the model would save, if one input or output takes much of the arena."""
+    """Says what a change to the model would save, if an input or output takes much of the arena."""
     graph, total = program.graph, choice.arena_size
     code, slots = choice.candidate.code, choice.candidate.slots
     edges = [

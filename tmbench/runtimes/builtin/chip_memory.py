@@ -33,8 +33,11 @@ class MemoryOfChip:
 
     @property
     def slowdown_in_ram(self) -> float | None:
-        """Code goes among the variables, which start-up code copies without being told. That
-        needs plain RAM, since a tightly coupled memory for data cannot hold code."""
+        """Returns how much slower code runs in RAM, or None if it should not be put there.
+
+        Such code goes among the variables, which start-up code copies anyway. That needs plain RAM,
+        since a tightly coupled memory for data cannot hold code.
+        """
         ram = [bank for bank in self.chip.banks if bank.kind in ("ram", "dtcm")]
         plain = all(bank.kind == "ram" and not bank.caches for bank in ram)
         flash = next(bank for bank in self.chip.banks if not bank.writable)
@@ -43,7 +46,9 @@ class MemoryOfChip:
         return _SLOWDOWN_IN_RAM.get(self.chip.core.partition("+")[0])
 
     def rooms_for_copies(self, sizes: Mapping[str, int]) -> list[int]:
-        """Each bank alone, and each run of banks. `banks` refuses a run that no array can span."""
+        """Lists the free bytes of each bank, and of each run of banks in the order of their
+        addresses. `banks` later refuses a run that no array can span.
+        """
         if (assigned := self._assigned(sizes)) is None:
             return []
         ram = (bank for bank in self.chip.banks if bank.kind in ("ram", "dtcm"))

@@ -130,7 +130,7 @@ def render_memory(code: ModelCode, arrays: Iterable[Memory], weights_section: st
 
 
 def byte_array(data: bytes) -> ByteArray:
-    """As a string literal, which compiles many times faster than a list of numbers."""
+    """Writes the data as a string literal, which compiles far faster than a list of numbers."""
     data = data.removesuffix(b"\0")  # the literal ends with one of its own
     text = _OCTAL[np.frombuffer(data, np.uint8)].tobytes().decode()
     starts = range(0, len(text) or 1, _CHARACTERS_A_LINE)

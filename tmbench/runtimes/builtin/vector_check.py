@@ -15,7 +15,7 @@ class VectorCheck(NamedTuple):
 
 
 def vector_check(writer: Writer) -> VectorCheck:
-    """For the kernels that the writer has called so far."""
+    """Makes the check of the vector kernels that the writer has called so far."""
     runs, slots, size = bind(calls_for(writer.kernels), {}), {}, 0
     for argument in (argument for run in runs for argument in run.arguments):
         buffer = argument.to if isinstance(argument, Pointer) else None

@@ -222,7 +222,7 @@ def _require_runnable(model: Model, library: TflmBuild, options: TflmOptions) ->
 
 
 def _user_sources(options: TflmOptions) -> dict[str, Path]:
-    """Each in a folder of its own, with room above it for headers that it reaches by '..'."""
+    """Gives each source a folder of its own, deep enough for includes that use '..'."""
     sources = {}
     for number, path in enumerate(map(Path, options.tflm_source)):
         if not path.is_file() or path.suffix not in (".cc", ".cpp", ".cxx", ".c"):
@@ -242,7 +242,11 @@ def _variables(graph: Graph) -> int:
 
 
 def _feeds(graph: Graph) -> int:
-    """A circular buffer lets one call in `cycles_max` pass. Without that option it is 1 or 2."""
+    """Counts the calls that one output can need.
+
+    A circular buffer lets one call in `cycles_max` pass, and one in at most 2 if it lacks that
+    option.
+    """
 
     def cycles(operator: Operator) -> int:
         try:

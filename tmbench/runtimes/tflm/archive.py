@@ -40,7 +40,9 @@ class Archive:
         return hashlib.sha256(self.content).hexdigest()
 
     def find(self, prefix: str) -> str | None:
-        """A defined symbol that starts so. Mangled parameter types differ between targets."""
+        """Finds a defined symbol by its start, since mangled parameter types differ between
+        targets.
+        """
         return next((name for name in self.symbols if name.startswith(prefix)), None)
 
     def member(self, symbol: str) -> Member:

@@ -58,7 +58,7 @@ class TflmBuild:
 
 
 def inspect_library(libraries: Sequence[str]) -> TflmBuild:
-    """Each is an archive's path, or -lNAME. One of the archives is TFLM, in whatever place."""
+    """Each library is an archive's path, or -lNAME. One archive, in any position, must be TFLM."""
     system = tuple(name for name in libraries if is_system_library(name))
     paths = dict.fromkeys(Path(name).expanduser() for name in libraries if name not in system)
     archives = [read_archive(path) for path in paths]
@@ -147,7 +147,7 @@ def _registration(archive: Archive, function: str) -> str | None:
 
 
 def _kernel_sets(archive: Archive) -> set[str]:
-    """Every vendor replaces at least one of these kernels."""
+    """Finds whose kernels the archive holds. Every vendor replaces at least one of these three."""
     functions = ("Register_CONV_2D", "Register_FULLY_CONNECTED", "Register_DEPTHWISE_CONV_2D")
     symbols = filter(None, (_registration(archive, function) for function in functions))
     return {kernel_set(archive.member(symbol)) for symbol in symbols} - {REFERENCE}

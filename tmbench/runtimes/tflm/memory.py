@@ -32,7 +32,7 @@ def aligned(size: int) -> int:
 
 
 def decoded_tensors(model: Model) -> Decoded:
-    """For each operator that decompresses, its index and the tensors that it needs at once."""
+    """Lists each operator that decompresses, with the tensors that it needs at the same time."""
     in_metadata = compression_format(model) == "metadata"
     found = []
     for subgraph in (expand(model) if in_metadata else model.graph).subgraphs:

@@ -41,7 +41,7 @@ class Registration:
 
 
 def read_methods(header: str) -> dict[Key, Method]:
-    """Read from the user's own header, since versions and vendors differ in what they register."""
+    """Reads the user's own header, since versions and vendors differ in what they register."""
     methods = {}
     for name, parameters, body in _METHOD.findall(_COMMENT.sub("", header)):
         builtin, custom = _BUILTIN.search(body), _CUSTOM.search(body)
@@ -55,7 +55,7 @@ def read_methods(header: str) -> dict[Key, Method]:
 def choose_registrations(
     graph: Graph, methods: Mapping[Key, Method], library: TflmBuild, *, user_operators: bool
 ) -> dict[Key, Registration]:
-    """One for each operator of any subgraph. Refuses, naming them all, those that TFLM lacks."""
+    """Picks a registration for each operator. One error names all the operators that TFLM lacks."""
     uses: dict[Key, list[tuple[int, int]]] = {}
     for number, subgraph in enumerate(graph.subgraphs):
         for index, operator in enumerate(subgraph.operators):
@@ -94,7 +94,7 @@ def layer_kernel(subgraph: Subgraph, operator: Operator, registration: Registrat
 def _narrowest(
     operator: str, method: Method, general: Member, endings: set[str | None], library: TflmBuild
 ) -> Registration:
-    """One registration serves all of an operator's nodes, so they must agree on the ending."""
+    """Picks a registration for one type only, such as _INT8, if all the operator's nodes agree."""
     ending = next(iter(endings)) if len(endings) == 1 and method.takes_registration else None
     function = f"{method.function}_{ending}"
     if ending and (narrow := library.kernel(function)):
@@ -103,7 +103,7 @@ def _narrowest(
 
 
 def _why_missing(key: Key, method: Method | None) -> tuple[str, str]:
-    """The reason, and the remedy."""
+    """Returns the reason and the remedy."""
     name, custom = key
     if method:
         return f"the library was built without {method.function}", "Add that kernel to its build."
