@@ -17,11 +17,11 @@ from tmbench.compiler.code import Pointer, Run, constant, fill
 from tmbench.compiler.lowering import Parameter
 from tmbench.model.graph import Array, Coding, LookupTable, Tensor
 
-_LONGEST_RUN = 32  # longer ones would unroll into too much code
+_LONGEST_RUN = 32  # longer runs would unroll into too much code
 
 
 def decode(tensor: Tensor, order: Array, destination: Pointer) -> list[Run]:
-    """Calls that write the tensor's elements `order` (-1 for a zero) to `destination`."""
+    """Returns calls that write the elements listed in `order` (-1 for a zero) to `destination`."""
     lookup = tensor.lookup
     assert lookup is not None
     order = order.ravel()
@@ -46,7 +46,7 @@ def decode(tensor: Tensor, order: Array, destination: Pointer) -> list[Run]:
 
 
 def _rows(tensor: Tensor, lookup: LookupTable, order: Array) -> Iterator[tuple[int, Array]]:
-    """Each channel with the places of its elements."""
+    """Yields each channel's number, with the places of its elements."""
     places = np.flatnonzero(order >= 0)
     if places.size == 0:
         return
@@ -90,7 +90,7 @@ def _call(bits: int, indices: Array, tables: Array, places: Array, destination: 
 
 
 def _runs(offsets: Array) -> tuple[int, int] | None:
-    """(run, pitch) if the first few offsets repeat at equal distances."""
+    """If the first `run` offsets repeat every `pitch` elements, returns (run, pitch)."""
     for run in range(1, min(_LONGEST_RUN, offsets.size) + 1):
         pitches = offsets[run:] - offsets[:-run]
         if math.lcm(8, run) <= _LONGEST_RUN and (pitches == pitches[:1]).all():

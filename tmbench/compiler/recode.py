@@ -1,4 +1,4 @@
-"""Huffman-coded and pruned constants, coded afresh in the order that their kernel wants."""
+"""Encodes Huffman-coded and pruned constants again, in the order that their kernel wants."""
 
 import heapq
 from functools import lru_cache
@@ -10,7 +10,7 @@ from tmbench.compiler.code import Pointer, Run, constant
 from tmbench.model.graph import Array, Tensor
 
 _WINDOW_BITS = 24  # as in kernels/decode.h; no code is longer
-_RAREST = 2**-15  # a share to which rare values are raised, so that their codes fit the window
+_RAREST = 2**-15  # rarer values count as this share of all, so that their codes fit the window
 
 
 class _Code(NamedTuple):
@@ -22,7 +22,7 @@ class _Code(NamedTuple):
 
 
 def pruned(tensor: Tensor, values: Array, destination: Pointer) -> Run:
-    """A mask, least significant bit first, and the elements that are not the commonest."""
+    """Stores a mask, least significant bit first, and the elements that are not the commonest."""
     words = values.view(f"u{values.itemsize}")
     distinct, counts = np.unique(words, return_counts=True)
     filler = distinct[counts.argmax()]

@@ -37,7 +37,7 @@ class Refusal(InputError):
 
 
 def describe(obstacles: Iterable[Located]) -> str:
-    """A line for each reason, with the nodes that have it, and each remedy once."""
+    """Returns a line for each reason, with the nodes that have it. Each remedy is given once."""
     remedies: dict[str, dict[str, list[Located]]] = {}
     for found in obstacles:
         remedies.setdefault(found.remedy, {}).setdefault(found.reason, []).append(found)
@@ -49,7 +49,7 @@ def describe(obstacles: Iterable[Located]) -> str:
 
 
 def mended_by(command: str) -> str:
-    """How every command words a remedy that has been tried."""
+    """Every command uses these words for a remedy that has been tried."""
     return f"This mends it: {command}"
 
 

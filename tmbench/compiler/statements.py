@@ -30,7 +30,7 @@ class Code:
     statements: tuple[Statement, ...]
     inputs: tuple[Pointer, ...]
     outputs: tuple[Pointer, ...]
-    state: Mapping[Buffer, int]  # with the byte that a reset fills each with
+    state: Mapping[Buffer, int]  # each variable's buffer, with the byte that a reset fills it with
 
 
 def code_of(ir: Ir, groups: Iterable[Node | Chain]) -> Code:
@@ -171,7 +171,7 @@ class _Builder:
         return [start, Loop(tuple(testing), condition, (*working, carrying)), end]
 
     def _carry(self, node: Node, results: Sequence[Tensor]) -> list[Run]:
-        """Copies a round's results over its inputs, as if all at once: two may swap places."""
+        """Copies a round's results over its inputs. Two may swap places, so it saves those."""
         carried = {self._pointers[tensor].to for tensor in node.outputs}
         saving: list[Run] = []
         storing: list[Run] = []
@@ -196,7 +196,7 @@ class _Builder:
 
 
 def _updated_in_place(body: Body) -> Iterator[int]:
-    """The positions whose result can be written over its input, by that input's last reader."""
+    """Yields the positions at which an input's last reader can write the result over that input."""
     by_tensor = readers(body)
     for at, (before, after) in enumerate(zip(body.inputs, body.outputs, strict=True)):
         nodes = by_tensor.get(before, [])

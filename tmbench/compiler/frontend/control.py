@@ -1,10 +1,10 @@
 """Imports the operators that work on subgraphs and resource variables.
 
-A handle is resolved here, so no node has one. What is left of each operator:
+Handles of resource variables are resolved here, so no node has one. These operators remain:
 
     IF         (condition, *arguments) -> results, with the bodies "then" and "else"
     WHILE      (*carried) -> carried, with the bodies "test" and "round"
-    CALL_ONCE  (has run) with one body; without that input, the reset runs it
+    CALL_ONCE  (has run) with one body; if it lacks that input, the reset runs the body
 """
 
 from collections.abc import Mapping, Sequence
@@ -117,7 +117,7 @@ def _assign_variable(importer: Importer, scope: Scope, node: Node) -> Node:
 
 
 def _decode(importer: Importer, scope: Scope, node: Node) -> None:
-    """Its outputs are constants by now. Each consumer decodes what it needs, when it needs it."""
+    """Its outputs are already constants. Each layer that reads one decodes what it needs."""
     require(all(output.lookup for output in node.outputs), "its compressed data is not constant")
 
 

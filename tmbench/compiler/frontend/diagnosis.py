@@ -20,7 +20,7 @@ _ACCELERATORS = {
     ),
 }
 
-# The positions of the activations and of the weights.
+# For each operator with weights, the positions of its activations and of its weights.
 _WEIGHTED = {
     "BATCH_MATMUL": (0, 1),
     "CONV_2D": (0, 1),
@@ -65,7 +65,7 @@ def diagnose(node: Node) -> None:
 
 
 def diagnose_types(node: Node) -> None:
-    """The ways of quantising that no build of TFLM runs."""
+    """Raises an Obstacle if the operator is quantised in a way that no build of TFLM runs."""
     op = ops.table().get(node.name)
     if node.name == "TFLite_Detection_PostProcess" and (
         others := sorted({tensor.type for tensor in node.inputs if tensor} - {"float32"})

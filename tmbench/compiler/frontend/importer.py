@@ -11,7 +11,7 @@ from tmbench.compiler.lowering import Body, Cpu, Node, Obstacle, Origin, require
 from tmbench.compiler.refusal import Located
 from tmbench.model.graph import ABSENT, Graph, Operator, Tensor
 
-# A subgraph is imported again for each caller, which a damaged file could make endless.
+# A subgraph is imported again for each call. These limits stop a damaged file from looping.
 _DEEPEST_CALL = 16
 _MOST_CALLED_OPERATORS = 100_000
 
@@ -50,7 +50,7 @@ class Importer:
     def call(
         self, subgraph: int, values: Sequence[Tensor | Handle], like: Sequence[Tensor]
     ) -> tuple[Body, list[Tensor | Handle]]:
-        """Imports a subgraph. Returns its body, which leaves out handles, and all its results."""
+        """Imports a subgraph. Returns its body without handles, and its results with them."""
         require(0 <= subgraph < len(self.graph.subgraphs), f"subgraph {subgraph} does not exist")
         require(subgraph not in self.callers, f"subgraph {subgraph} calls itself")
         callee = self.graph.subgraphs[subgraph]
@@ -104,7 +104,7 @@ class Importer:
                 self.obstacles.append(
                     Located(subgraph, index, operator.name, why.reason, why.remedy, why.kind)
                 )
-                # So that later operators report only obstacles of their own.
+                # Its outputs count as written, so later operators report only their own faults.
                 for output in (tensors[i] for i in operator.outputs if i != ABSENT):
                     scope.stand_in(output)
         self.callers.pop()

@@ -26,7 +26,7 @@ def refuse_obstacles(ir: Ir, from_import: Iterable[Located]) -> None:
 
 
 def _by_first_cause(graph: Graph, found: Sequence[Located]) -> list[Located]:
-    """Gives one reason to all the obstacles that come from a shape which is left open."""
+    """Gives one common reason to all the obstacles that a dynamic shape causes."""
     open_inputs = [tensor for tensor in graph.inputs if _is_open(tensor)]
     on_shapes = _shape_arithmetic(graph) if open_inputs else set()
     tripped = any(o.kind == "open_shape" or (o.subgraph, o.index) in on_shapes for o in found)
@@ -64,7 +64,7 @@ def _is_open(tensor: Tensor) -> bool:
 
 
 def _shape_arithmetic(graph: Graph) -> set[Origin]:
-    """The operators that work only on what SHAPE gives, and that fixed shapes would remove."""
+    """Returns the operators that work only on results of SHAPE. Fixed shapes would remove them."""
     found = set()
     for number, subgraph in enumerate(graph.subgraphs):
         shapes: set[int] = set()
@@ -80,7 +80,7 @@ def _shape_arithmetic(graph: Graph) -> set[Origin]:
 
 
 def refuse_unrunnable(graph: Graph) -> None:
-    """For a TFLM library, which would fail on these only once it was built and invoked."""
+    """Refuses a model that a TFLM library would reject only after it was built and run."""
     found = []
     for number, subgraph in enumerate(graph.subgraphs):
         for index, operator in enumerate(subgraph.operators):

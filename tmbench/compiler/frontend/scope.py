@@ -38,7 +38,7 @@ def first_zero_point(tensor: Tensor) -> int:
 
 
 class Scope:
-    """From the model's tensors to those of the IR."""
+    """Maps the model's tensors to those of the IR."""
 
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
@@ -62,7 +62,7 @@ class Scope:
         return value
 
     def write(self, tensor: Tensor) -> Tensor:
-        """A new tensor each time, unless it is a variable."""
+        """Returns a new tensor each time, unless it is a variable."""
         if tensor.is_variable:
             return self.read(tensor)
         self._values[tensor] = fresh = replace(tensor, data=None, lookup=None)
@@ -72,6 +72,6 @@ class Scope:
         self._values[tensor] = handle
 
     def stand_in(self, tensor: Tensor) -> None:
-        """Takes `tensor` as written by an operator that cannot be built."""
+        """Records `tensor` as written, although the operator that writes it cannot be built."""
         resource = tensor.type == "resource"
         self._values[tensor] = Handle("", tensor.name) if resource else replace(tensor, data=None)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tmbench.compiler.lowering import Body, Node
 from tmbench.model.graph import Graph, Tensor
 
-# Nodes that no model has.
+# The compiler makes these nodes. No model has them.
 VIEW = "view"  # the output is the input's memory
 COPY = "copy"
 TABLE = "table"  # looks each byte up in input 1
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
     subgraph: int
     tensor: int
-    channels: tuple[int, ...] | None = None  # those of the last axis that are kept, if not all
+    channels: tuple[int, ...] | None = None  # the last axis's channels that are kept; None for all
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class Ir:
     # writes any more is "never stored", so a pass that fuses nodes has nothing to record.
     sources: Mapping[Tensor, Source]
     notes: tuple[str, ...] = ()  # for the report
-    # By operator of the main subgraph: the MACs that the values of the weights make needless.
+    # For each operator of the main subgraph, the MACs that its weights' values made unnecessary.
     removed_macs: Mapping[int, int] = field(default_factory=dict)
 
 
 def all_nodes(body: Body) -> Iterator[Node]:
-    """Each node, and then those that it calls."""
+    """Yields each node, followed by the nodes that it calls."""
     for node in body.nodes:
         yield node
         for inner in node.bodies:
@@ -49,7 +49,7 @@ def all_nodes(body: Body) -> Iterator[Node]:
 
 
 def readers(body: Body) -> dict[Tensor, list[Node]]:
-    """The nodes that read each tensor. The body's outputs are read by its caller as well."""
+    """Returns the nodes that read each tensor. The body's caller also reads its outputs."""
     found: dict[Tensor, list[Node]] = {}
     for node in body.nodes:
         for tensor in dict.fromkeys(filter(None, node.inputs)):
@@ -67,14 +67,14 @@ def touches_state(node: Node) -> bool:
 
 
 def reading(node: Node, instead: Mapping[Tensor, Tensor]) -> Node:
-    """The node with other inputs, or the same object if none of its inputs is replaced."""
+    """Returns the node with some inputs replaced, or the same object if it has none of them."""
     if not any(tensor in instead for tensor in node.inputs):
         return node
     return replace(node, inputs=tuple(t and instead.get(t, t) for t in node.inputs))
 
 
 def in_every_body(ir: Ir, rewrite: Callable[[Body], Body]) -> Ir:
-    """Applies a rewrite, which must leave a body's inputs and outputs alike, innermost first."""
+    """Rewrites every body, innermost first. The form of its inputs and outputs must not change."""
 
     def visit(body: Body) -> Body:
         nodes = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from tmbench.model.graph import Array
 
-ONE = 2**31 - 1  # as near as Q0 comes
+ONE = 2**31 - 1  # the nearest to 1 that Q0 can hold
 
 
 def _q31(real: float) -> int:
@@ -31,14 +31,15 @@ def shift_left_saturated(values: Array, bits: int) -> Array:
 
 
 def rescale(values: Array, multiplier: int, shift: int) -> Array:
-    """As `rescale` in kernels/fixed_point.h."""
+    """Gives the same results as `rescale` in kernels/fixed_point.h."""
     if shift > 0:
         return multiply_q31((values << shift).astype(np.int32).astype(np.int64), multiplier)
     return shift_right_rounded(multiply_q31(values, multiplier), -shift)
 
 
 def exp_of_negative(magnitudes: Array, integer_bits: int) -> Array:
-    """exp(-x) in Q0: a fourth-order series around -1/8, times a factor for each quarter bit."""
+    """Returns exp(-x) in Q0. It is a fourth-order series around -1/8, times one factor for each
+    bit of x from 1/4 upwards."""
     quarter_bit = 29 - integer_bits
     quarters, rest = np.divmod(magnitudes - 1, 2**quarter_bit)
     x = 2**28 - ((rest + 1) << integer_bits)
@@ -54,7 +55,7 @@ def exp_of_negative(magnitudes: Array, integer_bits: int) -> Array:
 
 
 def _two_over_one_plus(x: Array) -> Array:
-    """From Q0 to Q2, by three steps of Newton's method."""
+    """Takes Q0 and returns Q2, after three steps of Newton's method."""
     half = (x + 2**31) >> 1
     estimate = _q31(12 / 17) + multiply_q31(half, -_q31(8 / 17))
     for _ in range(3):
@@ -64,24 +65,24 @@ def _two_over_one_plus(x: Array) -> Array:
 
 
 def one_over_one_plus(x: Array) -> Array:
-    """Both in Q0."""
+    """Takes and returns Q0."""
     return shift_left_saturated(_two_over_one_plus(x), 1)
 
 
 def logistic(x: Array) -> Array:
-    """From Q4 to Q0."""
+    """Takes Q4 and returns Q0."""
     upper = one_over_one_plus(exp_of_negative(np.abs(x), 4))
     return np.select([x > 0, x < 0], [upper, ONE - upper], 2**30)
 
 
 def tanh(x: Array) -> Array:
-    """From Q4 to Q0. Read as Q5, the same bits are 2x."""
+    """Takes Q4 and returns Q0. It needs exp(-2x), and the bits of x, read as Q5, are 2x."""
     upper = shift_left_saturated(_two_over_one_plus(exp_of_negative(np.abs(x), 5)) - 2**29, 2)
     return np.asarray(np.sign(x) * upper)
 
 
 def inverse_roots(values: Array) -> Array:
-    """2^20 / sqrt(x) for x of at most 255, as `inverse_root` in kernels/newton.h has it."""
+    """Returns 2^20 / sqrt(x) for x up to 255, rounded as by `inverse_root` in kernels/newton.h."""
     values = np.maximum(values, 1)
     quadruplings = (31 - np.frexp(values)[1].astype(np.int64)) // 2 - 1
     half, root = values << (2 * quadruplings - 2), np.full_like(values, 2**28)
@@ -93,7 +94,8 @@ def inverse_roots(values: Array) -> Array:
 
 
 def sigmoid_table() -> Array:
-    """For kernels/sigmoid.h: logistic(i / 24) in 16 bits, raised to halve interpolation's error."""
+    """Returns the table of kernels/sigmoid.h: logistic(i / 24) in 16 bits. Each entry is raised so
+    as to halve the error of interpolating."""
     exact = 65536 / (1 + np.exp(-np.arange(513) / 48))
     left, middle, right = exact[:-1:2], exact[1::2], exact[2::2]
     table = np.round(left + (middle - (left + right) / 2) / 2)

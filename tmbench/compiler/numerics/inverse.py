@@ -1,20 +1,21 @@
 """Finds two floats with which a multiplication and a multiply-add quantise like a division.
 
-Both ways of quantising never fall as their input rises, and they treat both signs alike. So they
-agree everywhere if they agree on both sides of each place where the division's result steps up.
+In both ways of quantising, the result never falls as the input rises, and both signs are treated
+alike. So they agree everywhere if they agree on both sides of each step in the division's result.
 """
 
 from functools import lru_cache
 
 import numpy as np
 
-_NEIGHBOURS = np.arange(-3, 4, dtype=np.int32)  # a step lies this near to where it ideally would
+_NEIGHBOURS = np.arange(-3, 4, dtype=np.int32)  # a step is at most this many floats from its ideal
 
 
 @lru_cache(maxsize=64)
 def split_inverse(step: float, most: int) -> tuple[float, float] | None:
-    """`x * upper + float32(x * lower)` rounds to the whole number that `x / step` does, for results
-    of up to `most`. Both parts are positive, so that an infinity stays one."""
+    """Returns `upper` and `lower` such that `x * upper + float32(x * lower)` rounds to the same
+    whole number as `x / step`, for results up to `most`. Both are positive, so that an infinite
+    input stays infinite. Returns None if there are no such floats."""
     upper = np.float32(1 / step)
     if float(upper) >= 1 / step:
         upper = np.nextafter(upper, np.float32(0))
@@ -24,7 +25,7 @@ def split_inverse(step: float, most: int) -> tuple[float, float] | None:
     expected = inputs / np.float32(step) >= halves
     for lower in (nearest, np.nextafter(nearest, np.float32(1)), np.nextafter(nearest, 0 * upper)):
         sums = inputs.astype(np.float64) * float(upper) + inputs * lower
-        # A sum was rounded once here already, so its neighbours must give the same.
+        # These sums have been rounded once already, so the floats beside them must agree too.
         around = (np.nextafter(sums, side).astype(np.float32) for side in (0, np.inf))
         if all(np.array_equal(quotients >= halves, expected) for quotients in around):
             return float(upper), float(lower)

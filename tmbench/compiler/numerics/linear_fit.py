@@ -26,12 +26,13 @@ class LinearFit(NamedTuple):
 
 
 def fit(results: Array, a_slope: float, b_slope: float, low: int, high: int) -> LinearFit | None:
-    """`results[a + 128, b + 128]` is to be matched, and has been clamped to `low` and `high`."""
+    """Returns a formula that gives `results[a + 128, b + 128]`, or None if it finds none. The
+    results have been clamped to `low` and `high`."""
     values = np.arange(-128, 128)
     for shift in range(24, 15, -1):
         if 128 * (abs(a_slope) + abs(b_slope)) * 2**shift >= 2**31:
             continue
-        # Each pair allows the sum a range, open-ended where the clamp takes over.
+        # Each pair of inputs allows a range of sums, which is open at the end where it is clamped.
         floors = np.where(results > low, results << shift, -(2**40))
         ceilings = np.where(results < high, (results + 1 << shift) - 1, 2**40)
         for a_nudge, b_nudge in _NUDGES:
@@ -59,7 +60,8 @@ class Lines(NamedTuple):
 
 
 def fit_lines(results: Array, low: int, high: int, fine_bits: int = 0) -> Lines | None:
-    """`results[channel, x + 128]` is to be matched once it is clamped to `low` and `high`."""
+    """Returns a line for each channel that gives `results[channel, x + 128]`, once both are clamped
+    to `low` and `high`. Returns None if some channel has no such line."""
     shift = min(30 - (int(np.abs(results).max()) + 2).bit_length(), 24)
     if shift < max(8, fine_bits):
         return None
@@ -78,7 +80,7 @@ def fit_lines(results: Array, low: int, high: int, fine_bits: int = 0) -> Lines 
     least, most = guesses - (1 << shift - 7), guesses + (1 << shift - 7)
     weights, biases = np.zeros((2, len(results)), np.int64)
     left = np.arange(len(results))
-    # Halves each channel's range of weights, until one of them leaves room for a bias.
+    # This bisects each channel's range of weights, until it finds one for which a bias exists.
     while len(left):
         if (least[left] > most[left]).any():
             return None

@@ -15,9 +15,9 @@ import numpy as np
 from tmbench.compiler.numerics.rescale import Rescale
 from tmbench.model.graph import Array
 
-_POINT = 24  # bits of the formula's value below the output
-_MOST_BITS = 15  # with these, the slope of a channel that shifts by up to 8 is TFLM's own
-_USUAL_BITS = 14  # these are tried first, because layers with equal bits can share their code
+_POINT = 24  # the fractional bits of the formula's value
+_MOST_BITS = 15  # with this many, a channel that shifts by up to 8 has exactly TFLM's slope
+_USUAL_BITS = 14  # this is tried first, because layers with equal bits can share their code
 _NUDGES = (0, 1, -1)  # changes to try on the last bit of a slope
 
 
@@ -29,7 +29,7 @@ class Ramps:
 
 
 def fit(rescale: Rescale, least: Array, most: Array) -> Ramps | None:
-    """For sums from `least` to `most` in each channel. None if some channel has no such formula."""
+    """Fits a ramp to each channel's sums from `least` to `most`. Returns None if one has none."""
     if not (rescale.rectified and rescale.output == "int8" and rescale.low < rescale.high):
         return None
     assert rescale.scales is not None
@@ -58,8 +58,8 @@ def fit(rescale: Rescale, least: Array, most: Array) -> Ramps | None:
 
 
 def _first_sums(levels: Array, multipliers: Array, shifts: Array) -> Array:
-    """The least sum that TFLM's two roundings take to each of these positive levels, or one that
-    is too large to occur."""
+    """Returns the least sum that TFLM's two roundings turn into each of these positive levels. If
+    there is none, it returns a sum that is too large to occur."""
     before_shift = np.minimum((2 * levels - 1) << (shifts - 1), 2**31 + 1)
     return np.asarray(-((2**30 - (before_shift << 31)) // multipliers))
 
@@ -67,8 +67,8 @@ def _first_sums(levels: Array, multipliers: Array, shifts: Array) -> Array:
 def _starts(
     outputs: Array, steps: Array, ends: Array, slopes: Array, bits: int
 ) -> tuple[Array, Array]:
-    """For each channel, the least start that lifts every step in time, and whether it lifts none
-    too early. `steps` has the `d` at which each of the outputs begins."""
+    """Returns, for each channel, the least `start` with which no step comes too late, and whether
+    no step then comes too early. `steps` has the `d` at which each of the outputs begins."""
 
     def needed(distances: Array) -> Array:
         return np.asarray((outputs << _POINT) - (distances.clip(0, ends - 1) * slopes >> bits))

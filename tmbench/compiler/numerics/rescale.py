@@ -41,8 +41,9 @@ class Rescale:
         return self.shifts_right and self.low >= self.zero_point
 
     def without_dead_channels(self, bias: Array) -> tuple["Rescale", Array]:
-        """A scale too small to hold has a multiplier of 0 and no shift, which would cost the whole
-        layer its quicker rounding. The least multiplier gives 0 too, once the bias is gone."""
+        """A tiny scale becomes a multiplier of 0 and a shift of 0, and that shift would cost the
+        whole layer its quicker rounding. So such a channel gets the least multiplier and no bias,
+        which also gives 0."""
         if self.scales is None or self.sum != "int32":
             return self, bias
         dead = self.scales[:, 0] == 0
@@ -62,7 +63,7 @@ class Rescale:
         return common | bounds | {"shifts_right": self.shifts_right, "rectified": self.rectified}
 
     def scalar_columns(self) -> Array:
-        """For each channel, the multiplier and shift that `to_output` reads."""
+        """Returns each channel's multiplier and shift, as `to_output` reads them."""
         assert self.scales is not None
         multipliers, shifts = self.scales.T
         if self.sum == "int64":
@@ -71,19 +72,19 @@ class Rescale:
         return self.scales * [1, -1] if self.shifts_right else self.scales
 
     def dsp_columns(self) -> Array:
-        """For each channel, the multiplier and shift that the macros in simd/dsp.h read."""
+        """Returns each channel's multiplier and shift, as the macros in simd/dsp.h read them."""
         assert self.scales is not None
         multipliers, shifts = self.scales.T
         return np.stack([2 * multipliers, np.where(shifts > 0, shifts << 24, -shifts)], 1)
 
     def helium_factors(self) -> Array:
-        """For each channel, its multiplier and the factor that `shift_and_add` shifts right by."""
+        """Returns each channel's multiplier, and the factor with which `shift_and_add` shifts."""
         assert self.scales is not None and self.shifts_right
         multipliers, shifts = self.scales.T
         return np.stack([multipliers, 1 << (31 + shifts)], 1)
 
     def helium_columns(self) -> Array:
-        """For each channel, what the assembler macro `rescale` reads."""
+        """Returns each channel's constants, as the assembler macro `rescale` reads them."""
         assert self.scales is not None
         if self.shifts_right:
             return self.scales
@@ -92,12 +93,12 @@ class Rescale:
 
 
 def words(values: Array) -> Array:
-    """As a flat table of int32, wrapped as a kernel's own arithmetic would."""
+    """Returns a flat table of int32. Larger values wrap, as in a kernel's own arithmetic."""
     return values.astype(np.int32).ravel()
 
 
 def float_rescale(activation: str | None) -> Rescale:
-    """Even a fused activation of NONE clamps an infinity in TFLM. None does not."""
+    """In TFLM, even the fused activation "NONE" clamps an infinity. Pass None for no clamp."""
     if activation is None:
         return Rescale("float32", "float32", -np.inf, np.inf)
     low, high = quantization.activation_bounds(activation)
@@ -105,17 +106,17 @@ def float_rescale(activation: str | None) -> Rescale:
 
 
 def fixed_scales(reals: Array | float, channels: int) -> Array:
-    """One real scale, or one for each channel, as each channel's multiplier and shift."""
+    """Turns one real scale, or one for each channel, into each channel's multiplier and shift."""
     return np.broadcast_to(_multipliers(tuple(np.atleast_1d(reals).tolist())), (channels, 2))
 
 
-@lru_cache(maxsize=256)  # a layer is lowered again for each height of band
+@lru_cache(maxsize=256)  # the scheduler lowers a layer again for each number of rows that it tries
 def _multipliers(reals: tuple[float, ...]) -> Array:
     return np.array([quantization.multiplier(real) for real in reals], np.int64)
 
 
 def channel_scales(source: Tensor, weights: Tensor, output_scale: float, channels: int) -> Array:
-    """In double precision, as TFLM computes them."""
+    """Returns each channel's multiplier and shift, computed in double precision as in TFLM."""
     scales = quantization.scales(weights).astype(np.float64)
     require(
         len(scales) in (1, channels),

@@ -10,8 +10,8 @@ from tmbench.compiler.passes.pad import pad
 from tmbench.compiler.passes.state import state
 from tmbench.compiler.passes.tables import tables
 
-# In their order. Folding comes before these and before any refusal, so they get only nodes that
-# can be lowered.
+# The passes run in this order. Before them, constants are folded and a model with obstacles is
+# refused, so they get only nodes that can be lowered.
 PASSES: tuple[tuple[str, Callable[[Ir], Ir]], ...] = (
     ("alias", alias),
     ("pad", pad),

@@ -52,11 +52,12 @@ class _Family:
         return np.tile(self.kept, length // self.period)
 
     def of_any(self, mask: Array) -> Array:
-        """The channels that are true anywhere in a mask, whose last axis is some tensor's."""
+        """Returns which channels are true anywhere in a mask. Its last axis is that of one of the
+        family's tensors."""
         return np.asarray(mask.reshape(-1, self.period).any(axis=0))
 
     def round_up(self, multiple: int, live: Array) -> None:
-        """Keeps more channels, up to a multiple. Constant ones go first, as they need no inputs."""
+        """Keeps more channels, up to a multiple. It prefers constant ones, which need no inputs."""
         spare = np.flatnonzero(~self.kept)
         missing = -self.count % multiple if self.count else multiple
         self.kept[spare[np.argsort(live[spare], kind="stable")[:missing]]] = True
@@ -113,7 +114,7 @@ def channels(ir: Ir) -> Ir:
 
 
 def _outputs_reached(ir: Ir, fixed: set[Tensor]) -> set[Tensor]:
-    """Those that the model's inputs reach without passing through a fixed tensor."""
+    """Returns the outputs that the model's inputs reach without passing through a fixed tensor."""
     by_tensor = readers(ir.main)
     reached, waiting = set(), list(ir.main.inputs)
     while waiting:
@@ -168,7 +169,7 @@ def _families(body: Body, layers: Mapping[Node, KnownLayer]) -> dict[Tensor, _Fa
 def _choose(
     families: Mapping[Tensor, _Family], layers: dict[Node, KnownLayer], analysis: IntervalAnalysis
 ) -> None:
-    """Keeps every channel that a kept one is computed from, so that the check can compare each."""
+    """Keeps every channel that a kept one is computed from, so that all can be checked on TFLM."""
     live = {node: ~analysis.of(node.output).constant for node in layers}
     uses = {
         node: layer.weights.any(axis=1) & ~analysis.seen[node].constant
@@ -195,7 +196,7 @@ def _choose(
 
 
 def _multiple(node: Node) -> int:
-    """Engines work on this many channels at once."""
+    """Returns how many channels the engines work on at once."""
     return max(4, 2 * vectors_of(node).words)
 
 

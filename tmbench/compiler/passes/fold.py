@@ -18,18 +18,20 @@ def fold(ir: Ir) -> Ir:
 
 
 def fold_shapes(ir: Ir) -> Ir:
-    """The least that a build needs: no kernel takes a shape that is computed at run time."""
+    """Folds only what every build needs, since no kernel takes a shape computed at run time."""
     return replace(ir, main=_folded(ir.main, {}, lambda tensor: tensor.type in ("int32", "int64")))
 
 
 def _folded(body: Body, given: Mapping[int, Tensor], wanted: Wanted) -> Body:
-    """`given` has the inputs that are constants, by position. The new body is without them."""
+    """`given` has the inputs that are constants, by position. The new body does not have them."""
     constants = {body.inputs[at]: _seen_as(body.inputs[at], value) for at, value in given.items()}
     nodes = []
     for original in body.nodes:
         node = reading(original, constants)
         if node.name == "WHILE":
-            nodes.append(_while(node, constants, wanted))
+            loop, unchanged = _while(node, wanted)
+            nodes.append(loop)
+            constants |= unchanged
         elif node.bodies:
             nodes.append(_branches(node, wanted))
         elif values := _values(node, wanted):
@@ -46,7 +48,7 @@ def _values(node: Node, wanted: Wanted) -> list[Tensor]:
     try:
         result = lowered(node)
     except Obstacle:
-        return []  # reported with all the others, once folding is over
+        return []  # it is reported with all the others, once folding is over
     if result.values is not None:
         return list(map(constant_like, node.outputs, result.values))
     if result.alias is not None and result.alias.data is not None:
@@ -55,7 +57,7 @@ def _values(node: Node, wanted: Wanted) -> list[Tensor]:
 
 
 def _branches(node: Node, wanted: Wanted) -> Node:
-    """The first input decides, and the rest are the bodies' arguments."""
+    """The first input is the condition, and the rest are the bodies' arguments."""
     given = {at: t for at, t in enumerate(node.inputs[1:]) if t and t.data is not None}
     return replace(
         node,
@@ -64,8 +66,9 @@ def _branches(node: Node, wanted: Wanted) -> Node:
     )
 
 
-def _while(node: Node, constants: dict[Tensor, Tensor], wanted: Wanted) -> Node:
-    """A constant that every round passes on, such as weights, stays a constant."""
+def _while(node: Node, wanted: Wanted) -> tuple[Node, dict[Tensor, Tensor]]:
+    """A constant that every round passes on, such as weights, stays a constant. Returns the folded
+    loop, and its outputs that have become constants."""
     test, body = node.bodies
     given = {
         at: tensor
@@ -73,18 +76,20 @@ def _while(node: Node, constants: dict[Tensor, Tensor], wanted: Wanted) -> Node:
         if tensor and tensor.data is not None and body.outputs[at] is body.inputs[at]
         if not node.outputs[at].is_variable
     }
-    constants.update((node.outputs[at], _seen_as(node.outputs[at], t)) for at, t in given.items())
+    unchanged = {node.outputs[at]: _seen_as(node.outputs[at], t) for at, t in given.items()}
     body = replace(body, outputs=_without(body.outputs, given))
-    return replace(
+    loop = replace(
         node,
         inputs=_without(node.inputs, given),
         outputs=_without(node.outputs, given),
         bodies=(_folded(test, given, wanted), _folded(body, given, wanted)),
     )
+    return loop, unchanged
 
 
 def _seen_as(tensor: Tensor, value: Tensor) -> Tensor:
-    """A constant's bytes in another tensor's form. It stays compressed if that is its own."""
+    """Returns the constant's bytes with the tensor's type, shape and quantisation. It stays
+    compressed only if it already has those."""
     forms = [(t.type, t.shape, t.quantization) for t in (tensor, value)]
     return value if forms[0] == forms[1] else replace(tensor, data=value.data, lookup=None)
 

@@ -1,4 +1,4 @@
-"""Makes one strided copy of operators that only move elements, one after another.
+"""Fuses a sequence of operators that only move elements into one strided copy.
 
 Models from frameworks that put channels first have many, such as the three transposes of a channel
 shuffle.
@@ -52,7 +52,7 @@ def _copy(root: Tensor, nodes: Sequence[Node]) -> Node | None:
 
 
 def _innermost_loop(places: Array) -> tuple[int, int] | None:
-    """The length and step of the equal runs that the places consist of."""
+    """If the places are equal runs with a constant step, returns their length and that step."""
     steps = np.diff(places)
     length = int(np.gcd.reduce(np.flatnonzero(steps != steps[0]) + 1, initial=len(places)))
     return (length, int(steps[0])) if length > 1 else None

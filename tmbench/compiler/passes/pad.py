@@ -14,7 +14,7 @@ from tmbench.compiler.passes.common.layers import CONVOLUTIONS
 from tmbench.compiler.schedule.costs import node_cycles
 from tmbench.model.graph import Array, Tensor
 
-# Smaller pixels are quicker to copy than to test against the border, one tap after another.
+# With smaller pixels, copying the whole input is quicker than testing each tap against the border.
 _LEAST_PIXEL_BYTES = 8
 
 
@@ -51,7 +51,7 @@ def _fused(node: Node, links: Links) -> dict[Node, Node | None]:
 
 
 def _pays(fused: Node, node: Node, border: Node) -> bool:
-    """Whether fusing is no worse. A kernel that needs more scratch to pad still makes a copy."""
+    """Whether the fused node is no slower than the two, and needs no more scratch."""
     if node.input(0).shape[3] * node.input(0).dtype.itemsize < _LEAST_PIXEL_BYTES:
         return False
     before, after = (scratch_bytes(lowered(each).calls) for each in (node, fused))
@@ -76,7 +76,7 @@ def _pads_alike(node: Node, border: Node) -> bool:
 
 
 def _padding(node: Node, margins: Array) -> tuple[tuple[int, int], ...] | None:
-    """The node's own and the margins together, if every window still has some of the input."""
+    """Returns the node's own padding plus the margins, or None if a window would be all padding."""
     options, both = node.options, margins[1:3].astype(int)
     if node.name in CONVOLUTIONS:
         window = convolution_window(node, node.output.shape[3])

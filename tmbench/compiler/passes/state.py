@@ -1,7 +1,7 @@
 """Keeps a streaming layer's window in its variable, and moves it on in place.
 
-A streaming model reads a variable, joins new frames to it, drops the oldest and assigns the rest:
-four copies of the window, and room for it in the arena, where one move is enough.
+A streaming model reads a variable, joins new frames to it, drops the oldest and assigns the rest.
+That makes four copies of the window, and needs room for it in the arena. One move is enough.
 """
 
 import math
@@ -68,7 +68,7 @@ def state(ir: Ir) -> Ir:
 
 
 def _first_byte(starts: list[Node], fill: int) -> int | None:
-    """The byte that fills a variable once it is initialised. None if its bytes differ."""
+    """Returns the byte that fills a variable once initialised, or None if its bytes differ."""
     if any(node.name != COPY or not node.input(0).data for node in starts):
         return None
     found = set(starts[-1].input(0).values.tobytes()) if starts else {fill}
@@ -76,7 +76,8 @@ def _first_byte(starts: list[Node], fill: int) -> int | None:
 
 
 def _stream(variable: Tensor, read: Node, assign: Node, *, links: Links) -> list[Node]:
-    """The nodes of one streaming step, CONCATENATION first. Empty if these two are not one."""
+    """Returns the nodes of one streaming step, CONCATENATION first. Returns none if `read` and
+    `assign` are not the two ends of such a step."""
     if not (read.name == assign.name == COPY and read.input(0) is assign.output is variable):
         return []
     after = links.private_writer(assign.input(0), *_SLICES)
@@ -104,7 +105,8 @@ def _takes_the_end(node: Node) -> bool:
 
 
 def _only_flattens(view: Node, links: Links) -> bool:
-    """A view of a variable is a copy, which a fully connected layer does not need."""
+    """Whether only fully connected layers read the view. They can read the variable itself, which
+    saves the copy that a view of a variable needs."""
     if view.name != VIEW or view.output in links.outputs:
         return False
     source, flat = view.input(0), view.output

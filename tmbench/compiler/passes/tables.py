@@ -1,7 +1,7 @@
-"""Makes one table of element-wise operators that all start from the same 8-bit tensor.
+"""Fuses element-wise operators that all start from the same 8-bit tensor into one table.
 
-Such are x * sigmoid(x), a hard sigmoid, and the four or five operators that some converters write
-for a leaky ReLU.
+Examples are x * sigmoid(x), a hard sigmoid, and the four or five operators that some converters
+write for a leaky ReLU.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from tmbench.compiler.passes.common.folding import FOLDING_ELEMENTWISE, evaluate
 from tmbench.compiler.passes.common.regions import with_merged_regions
 from tmbench.model.graph import Tensor
 
-_CLAMPS = ("MAXIMUM", "MINIMUM", "RELU6")  # in vectors, several are quicker than one look-up
+_CLAMPS = ("MAXIMUM", "MINIMUM", "RELU6")  # with vectors, several are quicker than one look-up
 
 
 def tables(ir: Ir) -> Ir:

@@ -21,7 +21,7 @@ _ELEMENTWISE = (*FOLDING_ELEMENTWISE, "PRELU", "SQUARED_DIFFERENCE")
 
 
 class Bounds(NamedTuple):
-    """For each position along a tensor's last axis."""
+    """The least and the greatest value at each position along a tensor's last axis."""
 
     low: Array
     high: Array
@@ -31,7 +31,7 @@ class Bounds(NamedTuple):
         return np.asarray(self.low == self.high)
 
     def in_rows_of(self, length: int) -> "Bounds":
-        """For the same elements, with a last axis of another length."""
+        """Returns the bounds of the same elements, seen with a last axis of another length."""
         if length == len(self.low):
             return self
         period = np.gcd(length, len(self.low))
@@ -44,8 +44,8 @@ def channels_of(tensor: Tensor) -> int:
 
 
 def channelwise_inputs(node: Node) -> tuple[Tensor, ...]:
-    """The inputs whose channels each reach only the same channel of the output, if the node has
-    no weights. Through a view, the channels may repeat along the last axis."""
+    """Returns the inputs of which each channel affects only the same channel of the output. A node
+    with weights has none. After a view, the channels may repeat along the last axis."""
     if node.custom or touches_state(node) or len(node.outputs) != 1 or not node.inputs:
         return ()
     source, output = node.input(0), node.output
@@ -102,7 +102,7 @@ class IntervalAnalysis:
         rising, falling = np.maximum(layer.weights, 0), np.minimum(layer.weights, 0)
 
         def total(weights: Array, inputs: Array) -> Array:
-            """Without a 64-bit copy of the weights."""
+            """Adds up the products without making a 64-bit copy of the weights."""
             each = np.broadcast_to(inputs, (channels, depth))
             return np.asarray(np.einsum("ctd,cd->c", weights, each, dtype=np.int64))
 
@@ -146,7 +146,7 @@ class IntervalAnalysis:
 
 
 def _rescaled(sums: Array, rescale: Rescale) -> Bounds:
-    """The outputs' bounds from the sums'. If a sum could overflow, any output is possible."""
+    """Turns the sums' bounds into the outputs'. If a sum could overflow, any output is possible."""
     assert rescale.scales is not None
     if rescale.sum == "int64":
         multipliers, shifts = rescale.scalar_columns().T

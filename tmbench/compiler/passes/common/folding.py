@@ -10,16 +10,16 @@ from tmbench.compiler.lowering import Node
 from tmbench.model.graph import Array
 from tmbench.model.operators import Trait, operators_with
 
-# The lowerings of these do not work out quantised constants.
+# The lowerings of these operators do not fold quantised constants.
 _NOT_FOLDING = {"ADD_N", "CAST", "DIV", "PRELU", "RSQRT", "SQUARED_DIFFERENCE"}
 FOLDING_ELEMENTWISE = operators_with(Trait.ELEMENTWISE, without=Trait.LOGIC) - _NOT_FOLDING
-# Positions are passed as float32, which is exact up to here and which every moving operator takes.
+# Places are passed as float32, which every moving operator takes, and which is exact up to here.
 MOST_PLACES = 2**24
 
 
 def evaluated(node: Node, first: Sequence[Array], shape: tuple[int, ...]) -> Array | None:
-    """The output, in that shape, for these values of the first inputs. None if the operator does
-    not fold constants."""
+    """Returns the output, in that shape, for these values of the node's first inputs. Returns None
+    if the operator does not fold constants."""
     given = (
         constant_like(replace(node.input(at), shape=values.shape, lookup=None), values)
         for at, values in enumerate(first)
@@ -32,7 +32,7 @@ def evaluated(node: Node, first: Sequence[Array], shape: tuple[int, ...]) -> Arr
 
 
 def places_after(node: Node, places: Array) -> Array | None:
-    """Moves a number for each element as the node would move the element. All is flat."""
+    """Takes a flat array with a number for each element, and moves them as the node would."""
     source, output = (replace(t, type="float32") for t in (node.input(0), node.output))
     of_places = replace(node, inputs=(source, *node.inputs[1:]), outputs=(output,))
     moved = evaluated(of_places, [places.reshape(source.shape)], output.shape)

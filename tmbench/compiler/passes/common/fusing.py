@@ -1,4 +1,4 @@
-"""For passes that make one node of several."""
+"""Helpers for the passes that fuse several nodes into one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tmbench.model.graph import Tensor
 
 
 class Links:
-    """Who writes and reads each tensor of a body."""
+    """Knows which nodes write and read each tensor of a body."""
 
     def __init__(self, body: Body):
         self.readers = readers(body)
@@ -17,7 +17,7 @@ class Links:
         self.outputs = set(body.outputs)
 
     def private_writer(self, tensor: Tensor, *names: str) -> Node | None:
-        """The node, if it has one of these names, that makes a tensor for a single reader."""
+        """Returns the tensor's writer, if it has one of these names and only one node reads it."""
         node = self.writers.get(tensor)
         shared = tensor in self.outputs or len(self.readers.get(tensor, ())) != 1
         if node is None or node.custom or shared or tensor.is_variable:
@@ -30,5 +30,5 @@ def standing_for(node: Node, *others: Node) -> Node:
 
 
 def with_nodes(body: Body, instead: Mapping[Node, Node | None]) -> Body:
-    """None removes a node."""
+    """Replaces nodes of the body. Replacing a node by None removes it."""
     return replace(body, nodes=tuple(filter(None, (instead.get(n, n) for n in body.nodes))))

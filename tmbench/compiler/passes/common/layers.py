@@ -20,15 +20,16 @@ QUANTIZED = ("int8", "int16")
 @dataclass(frozen=True)
 class KnownLayer:
     operands: Weighted
-    # As [output channel, tap, input channel], less their zero point. A depthwise layer has one
-    # input channel here: each output's own.
+    # The weights less their zero point, as [output channel, tap, input channel]. In a depthwise
+    # layer, each output channel has just one input channel.
     weights: Array
     bias: Array
     padded: bool
 
 
 def known_layer(node: Node) -> KnownLayer | None:
-    """A convolution without groups, a depthwise one, or a fully connected layer."""
+    """Describes a quantised convolution without groups, a depthwise convolution or a fully
+    connected layer, if its weights are constant. Returns None for any other node."""
     if node.name not in (*CONVOLUTIONS, "FULLY_CONNECTED") or node.custom or touches_state(node):
         return None
     source, weights, bias = node.input(0), node.input(1), node.optional(2)
@@ -53,14 +54,14 @@ def known_layer(node: Node) -> KnownLayer | None:
 
 
 def shared_weights(ir: Ir) -> set[bytes]:
-    """Those that several layers use. Rewritten for each, they would be stored for each."""
+    """Returns the weights that several layers use. Changing those would store a copy for each."""
     layers = (n for n in all_nodes(ir.main) if n.name in (*CONVOLUTIONS, "FULLY_CONNECTED"))
     uses = Counter(node.input(1).data for node in layers)
     return {data for data, count in uses.items() if data and count > 1}
 
 
 def taken(tensor: Tensor, axis: int, kept: Array, *, with_scales: bool = False) -> Tensor:
-    """A constant with only some positions along an axis. It stays compressed."""
+    """Returns the constant with only some positions along an axis. It stays compressed."""
     axis %= len(tensor.shape)
     values = tensor.values.take(kept, axis)
     data = values.tobytes()
@@ -78,12 +79,12 @@ def taken(tensor: Tensor, axis: int, kept: Array, *, with_scales: bool = False) 
 
 
 def macs(node: Node) -> int:
-    """Of a node for which `known_layer` answers."""
+    """The node must be one that `known_layer` describes."""
     return node.output.size * node.input(1).size // node.output.shape[-1]
 
 
 def with_fewer_macs(ir: Ir, name: str, why: str, layers: Iterable[tuple[Node, Node]]) -> Ir:
-    """Tells the user what the pass `name` has saved, given layers before and after it."""
+    """Notes for the user what the pass `name` has saved. `layers` has each one before and after."""
     saved = {old.origins[0].operator: macs(old) - macs(new) for old, new in layers}
     if not any(saved.values()):
         return ir

@@ -1,4 +1,5 @@
-"""Finds nodes that together are a function of one tensor, their root, and replaces them by one."""
+"""Finds regions, which are nodes that together depend on just one tensor, their root. Each region
+is then replaced by one node."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +9,8 @@ from tmbench.compiler.lowering import Body, Node
 from tmbench.compiler.passes.common.fusing import Links, standing_for, with_nodes
 from tmbench.model.graph import Tensor
 
-# From a root and a region's nodes in order: a node with the last one's output, if that pays.
+# Takes a root and a region's nodes in order. Returns one node that gives the last one's output, or
+# None if that would not pay.
 Merge = Callable[[Tensor, Sequence[Node]], Node | None]
 
 
@@ -34,13 +36,14 @@ def with_merged_regions(body: Body, belongs: Callable[[Node], bool], merge: Merg
 
 
 def _claim_to_time(node: Node) -> tuple[bool, bool]:
-    """Sorts first the node that gets the merged time: one that selects elements, and no view."""
+    """A key that sorts first the node whose row should show the merged node's time. It prefers one
+    that selects elements, and is not a view."""
     selects = node.output.size < max(tensor.size for tensor in node.inputs if tensor)
     return node.name == VIEW, not selects
 
 
 def _roots(members: Sequence[Node], links: Links) -> tuple[dict[Node, Tensor], set[Tensor]]:
-    """The root of each node that has one, and the tensors that must be stored."""
+    """Returns the root of each node that has one, and the tensors that must be stored."""
     stored = set(links.outputs)
     while True:
         roots: dict[Node, Tensor] = {}
@@ -58,7 +61,7 @@ def _roots(members: Sequence[Node], links: Links) -> tuple[dict[Node, Tensor], s
 
 
 def _before(last: Node, links: Links, stored: set[Tensor]) -> set[Node]:
-    """The nodes between a stored tensor's writer and its root."""
+    """Returns the nodes between a region's root and its last node."""
     found: set[Node] = set()
     waiting = [last]
     while waiting:
