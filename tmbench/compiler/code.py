@@ -44,6 +44,7 @@ class Run:
     decodes: Tensor | None = None  # the compressed tensor, if that is what it does
     waits: bool = False
     passes: int = 1  # how many times it reads through its constants
+    assumed_waits: float = 0  # the cycles of its estimate that are waits for its first constant
 
 
 @dataclass(frozen=True)

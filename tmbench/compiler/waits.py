@@ -131,9 +131,15 @@ class Traffic:
                 np.bincount(blocks, misses, len(sizes)) * sizes * (kinds == kind) * access.cycles
             )
         each = cycles.tolist()
+        # Some engines' estimates of the core's cycles already hold waits, which a copy removes.
+        assumed = reads.assumed_waits
+        by_constant = {
+            constant: each[at] + (0 if constant in copies or not each[at] else assumed[constant])
+            for constant, at in reads.constants.items()
+        }
         return Waits(
-            sum(each),
-            {constant: each[at] for constant, at in reads.constants.items()},
+            sum(each) - sum(assumed[constant] for constant in copies),
+            by_constant,
             {loop: each[at] for loop, at in reads.loops.items()},
         )
 
@@ -148,6 +154,7 @@ class _Reads:
         self.constants: dict[bytes, int] = {}
         self.loops: dict[Assembly, int] = {}
         self.work: defaultdict[Assembly, float] = defaultdict(float)
+        self.assumed_waits: defaultdict[bytes, float] = defaultdict(float)
         self.spans: dict[frozenset[int] | int, int] = {n: n for n in (_SINCE_START, _ANYTHING)}
         self._numbers: dict[Hashable, int] = {}
         self._sizes: list[float] = []
@@ -203,6 +210,8 @@ class _Reads:
 
     def _add_passes(self, step: Step, turns: int) -> None:
         for run in step.runs:
+            if run.assumed_waits and (stored := _constants(run)):
+                self.assumed_waits[stored[0]] += run.assumed_waits * turns
             if run.passes > 1:
                 span = self._in_flash([run])
                 constants = (block for block in span if self._kinds[block] == _WEIGHTS)
@@ -229,10 +238,9 @@ class _Reads:
             for loop in _loops(run):
                 self.loops[loop] = self._block(loop, _CODE, loop_bytes(loop))
                 found.add(self.loops[loop])
-            for pointer in run.arguments:
-                if isinstance(pointer, Pointer) and isinstance(pointer.to, bytes):
-                    self.constants[pointer.to] = self._block(pointer.to, _WEIGHTS, len(pointer.to))
-                    found.add(self.constants[pointer.to])
+            for constant in _constants(run):
+                self.constants[constant] = self._block(constant, _WEIGHTS, len(constant))
+                found.add(self.constants[constant])
         return frozenset(found)
 
     def _read_in_parts(self, step: Step) -> set[int]:
@@ -272,6 +280,10 @@ def _steps_between(order: Iterable[int]) -> Counter[tuple[int, frozenset[int]]]:
 
 def _pointers(step: Step) -> list[Pointer]:
     return [a for run in step.runs for a in run.arguments if isinstance(a, Pointer)]
+
+
+def _constants(run: Run) -> list[bytes]:
+    return [a.to for a in run.arguments if isinstance(a, Pointer) and isinstance(a.to, bytes)]
 
 
 def _loops(run: Run) -> list[Assembly]:

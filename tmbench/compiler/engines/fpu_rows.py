@@ -12,7 +12,7 @@ def _rows(work: Product) -> int:
     layout = work.layout
     most = 4
     if layout.gathers:
-        room = 0 if work.node.cpu.lean else layout.window.pixels * len(work.channels) // 2
+        room = 0 if work.node.cpu.lean else layout.window.pixels * layout.output_step // 2
         most = min(most, max(max(room, _LEAST_ROOM) // layout.depth, 2))
     return min(layout.rows, most)
 
@@ -20,10 +20,12 @@ def _rows(work: Product) -> int:
 def _cost(work: Product) -> float:
     """A product takes 2.4 cycles to multiply and add, with its share of the input's load. The rows
     share the 3 that its weight takes to load. An output takes 16 for its bias, its clamps and its
-    store."""
-    outputs = work.layout.window.pixels * len(work.channels)
+    store. Gathering an input takes 3, which each block of channels does again."""
+    layout = work.layout
+    outputs = layout.window.pixels * len(work.channels)
+    gathering = 3 * layout.window.pixels * layout.depth * layout.groups if layout.gathers else 0
     loading = 1200 if chains_loads(work) else 100  # to fetch its long code from flash
-    return (2.4 + 3 / _rows(work)) * work.macs + 16 * outputs + loading
+    return (2.4 + 3 / _rows(work)) * work.macs + 16 * outputs + gathering + loading
 
 
 def _tiling(work: Product) -> Tiling:
