@@ -139,13 +139,13 @@ class Writer:
 
     def address(self, pointer: Pointer) -> str:
         """As a pointer to bytes."""
+        moved = f" + {row_name(pointer.row[0])} * {pointer.row[1]}" if pointer.row else ""
         if isinstance(pointer.to, bytes):
             array, offset = f"{self._name}_weights", self._offset(pointer.to, pointer.alignment)
             if offset < self._copied_bytes:
                 array = f"static_cast<const uint8_t*>({self._name}_copies)"
-            return f"{array} + {offset + pointer.offset}"
+            return f"{array} + {offset + pointer.offset}{moved}"
         slot = self.slots[pointer.to]
-        moved = f" + {row_name(pointer.row[0])} * {pointer.row[1]}" if pointer.row else ""
         return f"{self._name}_{slot.memory} + {slot.offset + pointer.offset}{moved}"
 
     def _offset(self, constant: bytes, alignment: int = 1) -> int:
