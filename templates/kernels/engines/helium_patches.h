@@ -43,7 +43,6 @@ struct HeliumPatches {
           // Without padding, a line past the end meets only weights of 0, so any bytes will do.
           lines.starts[i] = inside ? input + line * kLine : P::padded_y ? padding : input;
           lines.steps[i] = inside ? 16 : 0;
-          asm volatile("");  // GCC 12 would vectorise this loop, and get it wrong
         }
         weave<P>(&lines, woven + kBefore);
         Job job = {woven, output, weights + 16, table, P::output_width / P::pixels};

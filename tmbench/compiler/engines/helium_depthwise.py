@@ -26,13 +26,18 @@ def _accepts(work: Depthwise) -> bool:
     return bool(np.abs(work.folded()[1]).max() + work.taps * 2**15 < 2**31)
 
 
+def _by_long_lines(work: Depthwise) -> Depthwise:
+    """An image one pixel wide becomes one line, unless a strip would then have to hold it all."""
+    return work if work.copies else replace(work, window=work.window.along_x())
+
+
 def _cost(work: Depthwise) -> float:
     """For each block, a tap is 9 instructions for two pixels and 5 for one, at a cycle each because
     they overlap. It takes one more if its loads are unaligned, and one more if its pointer must
     move. The outputs take 38 or 28, and 2 more a pixel to round negative values. Moving on to the
     next pair takes 12, a line's call 60, and the call for a last single pixel 40. Copying a line to
     the strip moves 3.6 bytes a cycle, and takes 20 to start."""
-    window, channels = work.window, len(work.channels)
+    window, channels = _by_long_lines(work).window, len(work.channels)
     blocks, (pairs, single) = -(-channels // 8), divmod(window.x.outputs, 2)
     slower, rounding = (channels % 4 > 0) + (channels > REACH), 2 * (not work.rescale.rectified)
     line = blocks * pairs * ((9 + slower) * work.taps + 38 + 2 * rounding)
@@ -63,8 +68,7 @@ def _plan(work: Depthwise) -> Plan:
     scales = [columns[half].swapaxes(1, 2).reshape(len(blocks), -1) for half in (even, odd)]
     table = np.hstack([bias[even] + (bias[odd] << 16), bias[odd], *scales])
     packed = Packed(work.layer.weights, work.matrix[blocks].swapaxes(1, 2).ravel())
-    if not work.copies:
-        work = replace(work, window=work.window.along_x())
+    work = _by_long_lines(work)
     own = _inner_loops(work, table.size // blocks.size)
     return by_lines(work, ENGINE.name, (packed, None, words(table)), own, takes_ring=True)
 
