@@ -67,6 +67,16 @@ def test_a_layer_with_more_weights_than_the_cache_holds_reads_them_once():
     assert result.cycles.memory_stalls < 2 * once
 
 
+def test_blocks_of_channels_give_up_scratch_to_stay_within_tflms_arena():
+    """Blocks cannot overlap their input, so with all their scratch they would be over."""
+    model = needs.shared("more_models/sipeed/mnist_resnet_f.tflite")
+    result = tmbench.run(model, target=SLOW_FLASH)
+    assert result.verified == "close"
+    assert result.arena.total <= 15_440  # TFLM with CMSIS-NN, on a Cortex-M4
+    fastest = tmbench.run(model, target=SLOW_FLASH, arena_size="100K")
+    assert result.cycles.total <= 1.03 * fastest.cycles.total
+
+
 def test_an_lstm_is_charged_for_the_weights_that_each_of_its_calls_reads_again():
     """Shorter chunks of time steps take less RAM, and 78% more cycles on this chip."""
     (path,) = needs.shared().glob("*models/**/micro_speech_lstm.tflite")

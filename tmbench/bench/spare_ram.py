@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from tmbench.compiler.program import Program
 
 _WORTH_SAYING = 0.10  # of the time
-# How much of each gain is promised. The waits for weights are the run's own, and only the share of
-# them that copies remove is an estimate. The other gains are estimates altogether.
-_OF_WEIGHT_WAITS, _OF_OTHER_GAINS = 0.95, 0.25
+# The waits for weights are the run's own. The gains from a faster schedule and from loops in RAM
+# are only estimated, and on public models they came true by about this share.
+_OF_ESTIMATED_GAINS = 0.7
 
 
 def offer_notes(
@@ -44,12 +44,12 @@ def offer_notes(
     found = offer(programs, chip, reserve)
     weights = sum(s * t.weight_waits for s, t in zip(found.of_weight_waits, timings, strict=True))
     others = sum(s * each.total for s, each in zip(found.of_time, cycles, strict=True))
-    if weights + others <= _WORTH_SAYING * total:
+    saved = (weights + min(others, _OF_ESTIMATED_GAINS * others)) / total
+    if saved <= _WORTH_SAYING:
         return ()
-    promised = _OF_WEIGHT_WAITS * weights + min(others, _OF_OTHER_GAINS * others)
     said = (
         f"The chip has RAM to spare: `--spend-ram {math.ceil(found.size / 1024)}K` would save "
-        f"about {math.floor(100 * promised / total)}% of the time, or somewhat more."
+        f"about {math.floor(100 * saved)}% of the time. That is an estimate."
     )
     return (Note("spare_ram", said),)
 

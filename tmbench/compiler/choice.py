@@ -11,7 +11,7 @@ from tmbench.compiler.schedule.search import Group, Schedule, plain, smaller_sch
 from tmbench.compiler.settings import Settings
 from tmbench.compiler.statements import Code, code_of
 from tmbench.compiler.tflm_arena import tflm_arena
-from tmbench.compiler.tuning import Tuner, kind_of_flash
+from tmbench.compiler.tuning import Room, Tuner, kind_of_flash
 from tmbench.compiler.waits import Access, Banks, ChipMemory, Traffic
 
 _WORTHWHILE = 0.02  # the share of the arena that a slower schedule must save
@@ -68,7 +68,7 @@ class Candidates:
         self._tflm_need = tflm_arena(ir)
         self._alt_mem = settings.alt_mem
         self._planned: dict[tuple[Group, ...], Candidate] = {}
-        self._tuners: dict[Access, Tuner] = {}
+        self._tuners: dict[Access, tuple[Tuner, Tuner]] = {}
         self.every = [self._candidate(schedule) for schedule in _schedules(ir, settings)]
         on_core = self._choices(self.every, None, 0, 0)
         self._default_size, self._least_size = (
@@ -82,12 +82,20 @@ class Candidates:
         if memory is None or not (weights := whole.banks_on(memory).weights).cycles:
             return self.every
         flash = kind_of_flash(weights)
-        tuner = self._tuners.setdefault(flash, Tuner(flash, whole.schedule.cycles))
-        tuned = self._candidate(tuner.tuned(whole.schedule))
+        if flash not in self._tuners:
+            room = Room(self.ir.main, self._tflm_need - whole.slots.sizes["persistent"])
+            cycles = whole.schedule.cycles
+            self._tuners[flash] = Tuner(flash, cycles), Tuner(flash, cycles, room)
+        freely, within_tflm = self._tuners[flash]
+        tuned = self._candidate(freely.tuned(whole.schedule))
         if cycles_on(tuned, memory) > cycles_on(whole, memory) * (1 - _WORTH_TUNING):
             return self.every
-        others = (self._candidate(tuner.tuned(each.schedule)) for each in self.every)
-        return list(dict.fromkeys((*self.every, *others)))
+        found = list(self.every)
+        for each in self.every:
+            found.append(tuned := self._candidate(freely.tuned(each.schedule)))
+            if self.is_over_tflm(tuned) and not self.is_over_tflm(each):
+                found.append(self._candidate(within_tflm.tuned(each.schedule)))
+        return list(dict.fromkeys(found))
 
     def whole_layers(self, memory: ChipMemory | None) -> list[Candidate]:
         """The model as it is written, and the same tuned to the chip if that saves time."""

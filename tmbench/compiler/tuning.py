@@ -10,11 +10,12 @@ Layers are tuned to a kind of flash, and not to each chip, so that chips can sha
 from dataclasses import replace
 from typing import NamedTuple
 
-from tmbench.compiler.binding import bind
+from tmbench.compiler.binding import bind, scratch_bytes
 from tmbench.compiler.code import Buffer, Pointer, Step
 from tmbench.compiler.lower import lowered
-from tmbench.compiler.lowering import Node
+from tmbench.compiler.lowering import Body, Node
 from tmbench.compiler.schedule.costs import node_cycles
+from tmbench.compiler.schedule.liveness import Liveness
 from tmbench.compiler.schedule.search import Schedule
 from tmbench.compiler.waits import Access, Banks, Traffic
 from tmbench.hardware.chip import Cache
@@ -52,11 +53,23 @@ class _Way(NamedTuple):
         return self.cycles + self.waits
 
 
-class Tuner:
-    """For one kind of flash, and a model of so many cycles."""
+class Room:
+    """Tells which ways to run a layer keep the arena within a limit."""
 
-    def __init__(self, flash: Access, cycles: float):
-        self._flash = flash
+    def __init__(self, body: Body, limit: int):
+        self._live, self._limit = Liveness(body), limit
+        self._positions = {node.outputs: position for position, node in enumerate(body.nodes)}
+
+    def excess(self, node: Node) -> int:
+        """The bytes by which it is over the limit."""
+        return self._live.need(self._positions[node.outputs], node) - self._limit
+
+
+class Tuner:
+    """For one kind of flash, and a model of so many cycles. With a `room`, layers keep to that."""
+
+    def __init__(self, flash: Access, cycles: float, room: Room | None = None):
+        self._flash, self._room = flash, room
         self._least_gain = _LEAST_GAIN * cycles
         self._tuned: dict[Node, Node] = {}
 
@@ -79,9 +92,18 @@ class Tuner:
         best = self._way(node)
         for cpu in others:
             if best.waits > self._least_gain:
-                way = self._way(replace(node, cpu=cpu))
-                best = way if way.total < best.total - self._least_gain else best
+                for way in map(self._way, self._fitting(replace(node, cpu=cpu))):
+                    best = way if way.total < best.total - self._least_gain else best
         return best.node
+
+    def _fitting(self, node: Node) -> list[Node]:
+        """The node itself if it has room, or else those forms of it with less scratch that do."""
+        if (room := self._room) is None or (excess := room.excess(node)) <= 0:
+            return [node]
+        if (left := scratch_bytes(lowered(node).calls) - excess) < 0:
+            return []
+        cpus = replace(node.cpu, most_scratch=left), replace(node.cpu, lean=True)
+        return [less for cpu in cpus if room.excess(less := replace(node, cpu=cpu)) <= 0]
 
     def _way(self, node: Node) -> _Way:
         pointers = {
