@@ -1,8 +1,14 @@
 """Each core's rules, on sequences with documented timings. The docs' appendix has the sources."""
 
+import random
+
 import pytest
 
 from tests.timing.images import bare, image, timing
+from tmbench.hardware.target import load_target
+from tmbench.timing.cores import rules_for
+from tmbench.timing.cores.rules import Executed
+from tmbench.timing.instruction_sets.thumb import THUMB
 
 BRANCH = "b.n 1f; nop; 1:"
 ALU = "adds.w r4, r4, #1"  # 32 bits wide, so that it pairs on no core but the M7
@@ -200,3 +206,15 @@ def test_an_unknown_instruction_is_reported_and_widens_the_band():
 def test_instructions_that_cross_a_page_count_once():
     (count, *_) = timing(image("m4", [f"nop; .rept 2000; {ALU}; .endr"]), bare("m4")).instructions
     assert count == 1 + 1 + 2000 + 1
+
+
+@pytest.mark.parametrize("core", ["m0plus", "m4", "m33", "m55", "m7", "m85"])
+def test_only_rules_that_say_so_depend_on_later_instructions(core):
+    """Pricing relies on this: it prices the longest stretch from each entry, and cuts that."""
+    rules, rng = rules_for(load_target(bare(core)).core), random.Random(1)
+    texts = ["ldr\tr4, [r0]", "str\tr4, [r1]", "adds\tr0, #4", "mul\tr5, r4, r4", "bne\t0x0", "nop"]
+    lines = [(4 * at + 2, 4, rng.choice(texts)) for at in range(60)]
+    steps = [Executed(instruction) for instruction in THUMB.decode(lines)]
+    whole = list(rules.costs(steps))
+    alike = all(list(rules.costs(steps[:count])) == whole[:count] for count in range(len(steps)))
+    assert alike != rules.looks_ahead

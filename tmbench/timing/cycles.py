@@ -201,11 +201,10 @@ def _layers(counts: Counts, prices: Prices, totals: Sequence[int]) -> dict[int, 
 
 def _unknown(core: CorePrices, counts: Counts) -> tuple[tuple[str, ...], int]:
     names, runs = set(), 0
-    for key, times in zip(counts["id"].tolist(), counts["count"].tolist(), strict=True):
-        for instruction, cost in core.edges.get(key, ()):
-            if not cost.known:
-                names.add(instruction.text.partition(" ")[0] or "(undefined)")
-                runs += times
+    for key, _, times in counts[np.isin(counts["id"], list(core.unknown))].tolist():
+        for instruction in core.unknown[key]:
+            names.add(instruction.text.partition(" ")[0] or "(undefined)")
+            runs += times
     return tuple(sorted(names)), runs
 
 

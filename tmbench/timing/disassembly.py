@@ -3,7 +3,7 @@
 import bisect
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tmbench.firmware.console import capture
@@ -52,13 +52,22 @@ class Listing:
                 function = elf.function_at(found.address) or ""
                 found.helper = function if function in instruction_set.helpers else ""
         self._addresses = [found.address for found in self._instructions]
+        self._by_address = dict(zip(self._addresses, self._instructions, strict=True))
+
+    def __iter__(self) -> Iterator[Instruction]:
+        return iter(self._instructions)
 
     def between(self, start: int, end: int) -> list[Instruction]:
-        first, last = (bisect.bisect_left(self._addresses, address) for address in (start, end))
-        return self._instructions[first:last]
+        return self.last(len(self._addresses), start, end)
+
+    def last(self, count: int, start: int, end: int) -> list[Instruction]:
+        """The last `count` instructions from `start` up to `end`, or all if there are fewer."""
+        stop = bisect.bisect_left(self._addresses, end)
+        first = max(bisect.bisect_left(self._addresses, start), stop - count)
+        return self._instructions[first:stop]
 
     def at(self, address: int) -> Instruction | None:
-        return next(iter(self.between(address, address + 1)), None)
+        return self._by_address.get(address)
 
 
 def _from_objdump(code: bytes, command: list[str]) -> list[tuple[int, int, str]]:

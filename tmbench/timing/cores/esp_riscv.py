@@ -5,10 +5,10 @@ They differ in how they predict branches, and in how long a few instructions tak
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from tmbench.timing.cores.rules import Cost, Executed, Rules, Scoreboard, straddles
-from tmbench.timing.instructions import Instruction
+from tmbench.timing.instructions import Instruction, Registers
 
 # Cycles until the result of the ESP32-P4's FPU can be used. Only a division holds the unit.
 _FLOAT, _FLOAT_MULTIPLY_ADD, _FLOAT_DIVIDE = 3, 4, 17
@@ -64,7 +64,8 @@ def _execute(now: Instruction, cost: Cost, board: Scoreboard, pipeline: _Pipelin
     board.ready_in(_as_addresses(now.writes), as_address)
 
 
-def _as_addresses(registers: Sequence[str]) -> tuple[str, ...]:
+@cache
+def _as_addresses(registers: Registers) -> Registers:
     """Names under which the scoreboard keeps when each register can serve as an address."""
     return tuple(f"({register})" for register in registers)
 

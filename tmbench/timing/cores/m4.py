@@ -99,5 +99,5 @@ def _unaligned(instruction: Instruction, offset: int) -> float:
     return 2 if offset % 2 and not instruction.name.endswith("h") else 1
 
 
-M4 = Rules("Cortex-M4", partial(_costs, m3=False), _unaligned)
-M3 = Rules("Cortex-M3", partial(_costs, m3=True), _unaligned)
+M4 = Rules("Cortex-M4", partial(_costs, m3=False), _unaligned, looks_ahead=True)
+M3 = Rules("Cortex-M3", partial(_costs, m3=True), _unaligned, looks_ahead=True)

@@ -42,6 +42,7 @@ class Rules:
     costs: Callable[[Sequence[Executed]], Iterator[Cost]]  # one for each step
     unaligned: Callable[[Instruction, int], float]  # extra cycles, by the address's last two bits
     history: int = 1  # how many instructions before a taken branch still matter after it
+    looks_ahead: bool = False  # a cost may depend on the instructions that follow
     shares_buses: bool = False  # code and data take the same bus if their addresses are alike
     preloads: bool = False  # PLD fills a line of the data cache while the core goes on
 
@@ -72,7 +73,8 @@ class Scoreboard:
             self.now += cycles
 
     def wait(self, cost: Cost, reason: str, registers: Registers, early: float = 0) -> None:
-        self.stall(cost, reason, self.delay(registers, early))
+        if registers and (cycles := self.delay(registers, early)):
+            self.stall(cost, reason, cycles)
 
     def ready_in(self, registers: Registers, cycles: float) -> None:
         for register in registers:

@@ -5,8 +5,8 @@ A narrow one has only the last four.
 """
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 
 from tmbench.base.paths import TARGETS
 
@@ -89,6 +89,7 @@ _ROWS = (
     ("..f0*d", "", "ret.n retw.n - nop.n - - ill.n"),
 )
 _COMPARED = (-1, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 32, 64, 128, 256)
+_TARGET = re.compile("{(near|far|jump|loop|ahead)}")  # operands that count from the instruction
 _SIZES = (3,) * 8 + (2,) * 6 + (3, 4)  # by op0
 
 
@@ -106,9 +107,15 @@ def disassemble(code: bytes) -> Iterator[tuple[int, int, str]]:
     while offset < len(code):
         size = _SIZES[code[offset] % 16]
         bits = int.from_bytes(code[offset : offset + size], "little")
-        mnemonic, operands = _look_up(bits)
-        yield offset, size, f"{mnemonic} {operands.format_map(_fields(bits, offset))}".strip()
+        is_relative = _TARGET.search(_look_up(bits)[1])
+        yield offset, size, _text(bits, offset if is_relative else 0)
         offset += size
+
+
+@lru_cache(maxsize=1 << 14)  # unrolled code repeats itself
+def _text(bits: int, offset: int) -> str:
+    mnemonic, operands = _look_up(bits)
+    return f"{mnemonic} {operands.format_map(_fields(bits, offset))}".strip()
 
 
 @cache
@@ -119,14 +126,17 @@ def _look_up(bits: int) -> tuple[str, str]:
         fields = (_vector_operand(kind, bits >> 12 + 4 * at & 15) for at, kind in enumerate(kinds))
         return mnemonic, ", ".join(fields)
     for pattern, operands, mnemonics in _ROWS:
-        if all(
-            wanted in (".", "*", digit) for wanted, digit in zip(pattern, digits[-6:], strict=True)
-        ):
+        if _matcher(pattern)(digits[-6:]):
             names = mnemonics.split()
             index = int(digits[pattern.index("*")], 16) if "*" in pattern else 0
             if index < len(names) and names[index] != "-":
                 return names[index], operands
     return f".0x{digits}", ""
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern.replace("*", ".")).fullmatch
 
 
 def _vector_operand(kind: str, field: int) -> str:
