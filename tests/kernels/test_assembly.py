@@ -15,7 +15,7 @@ def test_a_piece_with_a_label_can_be_used_twice():
 def test_a_branch_to_a_label_that_is_not_there_fails():
     """The assembler might find that number in another function."""
     with pytest.raises(KeyError, match="nowhere"):
-        function(["r0"], [], "b ->nowhere")
+        list(function(["r0"], [], "b ->nowhere").lines)
 
 
 def test_slots_follow_one_another():

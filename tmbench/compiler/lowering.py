@@ -1,7 +1,9 @@
 """What an operator's lowering function is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from tmbench.model.graph import Array, Tensor
@@ -81,13 +83,36 @@ class CType:
     header: str = ""  # in templates/kernels/; the type is then in namespace tmbench
 
 
-@dataclass(frozen=True)
 class Assembly:
-    """A function in assembly as a compile-time parameter. A kernel calls it as `P::name(...)`."""
+    """A function in assembly as a compile-time parameter. A kernel calls it as `P::name(...)`.
 
-    arguments: tuple[str, ...]  # the registers in which it takes its pointers
-    clobbers: tuple[str, ...]  # the other registers that it changes and does not restore
-    lines: tuple[str, ...]
+    The scheduler rejects most of the code that it tries. So `lines` may be a generator, which runs
+    only when the text is first needed.
+    """
+
+    _writing = threading.RLock()  # two threads must not each get a part of one generator's lines
+
+    def __init__(self, arguments: Iterable[str], clobbers: Iterable[str], lines: Iterable[str]):
+        self.arguments = tuple(arguments)  # the registers in which it takes its pointers
+        self.clobbers = tuple(clobbers)  # the other registers that it changes and does not restore
+        self._lines = lines
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        with self._writing:
+            self._lines = tuple(self._lines)
+            return self._lines
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Assembly) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    @cached_property
+    def _content(self) -> str:
+        """One string, because Python remembers a string's hash and not a tuple's."""
+        return "\n".join((*self.arguments, "", *self.clobbers, "", *self.lines))
 
 
 # Tensors, views and scratch arrive as typed pointers, arrays as const pointers, None as nullptr.

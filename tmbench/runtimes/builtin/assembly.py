@@ -1,7 +1,5 @@
 """Prints assembly that the compiler wrote, as a member of a kernel's struct of parameters."""
 
-from dataclasses import replace
-
 from tmbench.compiler.lowering import Assembly
 
 
@@ -11,13 +9,14 @@ def assembly_member(name: str, code: Assembly, in_ram: str | None = None) -> str
     With `in_ram`, the statement only calls the code, which lies in RAM under that symbol.
     """
     text = [f'"{line}\\n"' for line in code.lines]
+    changed = code.clobbers
     if in_ram:
         text = _called_in_ram(in_ram, text)
         # The linker reaches far-away code through r12.
-        code = replace(code, clobbers=tuple(dict.fromkeys((*code.clobbers, "r12", "lr"))))
+        changed = tuple(dict.fromkeys((*changed, "r12", "lr")))
     parameters = ", ".join(f"const void* for_{register}" for register in code.arguments)
     operands = ", ".join(f'"+r"({register})' for register in code.arguments)
-    clobbers = ", ".join(f'"{register}"' for register in (*code.clobbers, "memory"))
+    clobbers = ", ".join(f'"{register}"' for register in (*changed, "memory"))
     lines = [
         f"static TMBENCH_INLINE void {name}({parameters}) {{",
         *(f'  register const void* {r} asm("{r}") = for_{r};' for r in code.arguments),

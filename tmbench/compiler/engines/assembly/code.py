@@ -7,7 +7,7 @@ the nearest one after it as `->next_row`. So a piece with labels can be used mor
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -34,6 +34,10 @@ class Frame:
 
 
 def function(arguments: Sequence[str], clobbers: Sequence[str], code: Code) -> Assembly:
+    return Assembly(arguments, clobbers, _with_numbered_labels(code))
+
+
+def _with_numbered_labels(code: Code) -> Iterator[str]:
     """Labels become numbers, which the assembler lets a file define many times."""
     lines = flattened(code)
     names = dict.fromkeys(line[:-1] for line in lines if line.endswith(":"))
@@ -47,7 +51,7 @@ def function(arguments: Sequence[str], clobbers: Sequence[str], code: Code) -> A
             line = _TARGET.sub(lambda to: f"{numbers[to[2]]}{'bf'[to[1] == '->']}", line)
         return "  " + line
 
-    return Assembly(tuple(arguments), tuple(clobbers), tuple(map(numbered, lines)))
+    yield from map(numbered, lines)
 
 
 def flattened(code: Code) -> list[str]:
