@@ -126,3 +126,28 @@ def test_files_that_tmbench_did_not_make_are_left_alone():
     (folder / "Makefile").write_text("mine")
     assert "did not make it" in tmbench("run", "model.tflite", expect=2).stderr
     assert (folder / "Makefile").read_text() == "mine"
+
+
+@pytest.mark.parametrize("content", ["[", "7", '["a\\u0000b"]'])
+def test_a_damaged_list_of_files_is_reported(content):
+    folder = bench.build(Job(model=str(save(dense())))).folder
+    (folder / ".tmbench-files.json").write_text(content)
+    assert "is damaged" in tmbench("run", "model.tflite", expect=2).stderr
+
+
+def test_the_same_code_is_compiled_once_for_two_jobs_and_other_code_is_not_mistaken_for_it():
+    def built(name, **options):
+        folder = bench.build(Job(model=str(Path(name)), **options)).folder
+        compiled_here = (folder / "out/model.cc.o.d").exists()
+        return compiled_here, (folder / "out/model.cc.o").read_bytes()
+
+    content = save(dense()).read_bytes()
+    for name in "abcd":
+        Path(f"{name}.tflite").write_bytes(content)
+    compiled_here, code = built("a.tflite")
+    assert compiled_here
+    assert built("b.tflite") == (False, code)
+    assert built("c.tflite", cflags="-O1")[0]
+    for kept in Path("tmbench-build/.compiled/code").iterdir():
+        kept.write_bytes(kept.read_bytes()[:-1])
+    assert built("d.tflite") == (True, code)

@@ -27,3 +27,9 @@ def write_if_changed(path: Path, content: bytes) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, content)
+
+
+def keep_newest(folder: Path, count: int) -> None:
+    """Delete all but the `count` files that were written last."""
+    for old in sorted(folder.iterdir(), key=lambda file: file.stat().st_mtime)[:-count]:
+        old.unlink()

@@ -84,7 +84,8 @@ def _examine(job: Job, progress: Progress | None) -> Findings:
                 worst = record_worst_case(plan, layouts.every) if gates_time(job) else None
                 timing = with_worst_case(timing, plan, worst, layouts)
             with step("checking"):
-                checked = stages.check(plan, ran, reference.result())
+                assert ran.measurement
+                checked = stages.check(plan, ran.measurement, reference.result())
             found = findings_of(plan, image, step, ran.measurement, timing, checked)
             require_within_budget(found)
             return replace(found, offload=npu.result() if npu else None)

@@ -46,6 +46,7 @@ def build(plan: Plan) -> Image:
         plan.folder,
         cflags=plan.job.cflags,
         toolchain_prefix=plan.job.toolchain_prefix,
+        store=plan.folder.with_name(".compiled"),
     )
 
 
@@ -99,12 +100,11 @@ def price_or_recall(plan: Plan, image: Image, ran: Recording, layouts: Layouts) 
     return remembered(beside(plan.folder, "cycles"), key, work)
 
 
-def check(plan: Plan, ran: Recording, reference: Reference) -> Checked:
+def check(plan: Plan, measurement: Measurement, reference: Reference) -> Checked:
     """Also saves the tensors that the job asks for."""
-    assert ran.measurement
     again = partial(_measure_again, plan)
-    verdict, grounds = plan.checker.judge(ran.measurement, reference, plan.harness, again)
-    shown = ran.measurement
+    verdict, grounds = plan.checker.judge(measurement, reference, plan.harness, again)
+    shown = measurement
     if plan.job.layer_outputs:
         shown = plan.checker.every_layer(shown, plan.harness, again)
     tensor_files.save(plan.job, plan.model.graph, shown, plan.samples.names)

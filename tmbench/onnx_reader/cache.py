@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from tmbench.base.files import write_whole
+from tmbench.base.files import keep_newest, write_whole
 from tmbench.base.paths import cache_folder
 from tmbench.base.remembered import state_of_tmbench
 from tmbench.onnx_reader.weights_files import read_weights
@@ -44,5 +44,4 @@ def remember(content: bytes, weights: Mapping[str, bytes], model: bytes) -> None
     with suppress(OSError):  # the folder may be read-only
         file.parent.mkdir(parents=True, exist_ok=True)
         write_whole(file, msgspec.msgpack.encode(entry))
-        for old in sorted(file.parent.iterdir(), key=lambda f: f.stat().st_mtime)[:-_MOST_ENTRIES]:
-            old.unlink()
+        keep_newest(file.parent, _MOST_ENTRIES)

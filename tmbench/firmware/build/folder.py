@@ -35,6 +35,8 @@ def differing(folder: Path, files: Mapping[str, bytes]) -> set[str]:
 def _listed(folder: Path) -> set[str]:
     try:
         names = {str(name) for name in json.loads((folder / _LIST).read_bytes())}
+        for name in names:
+            (folder / name).resolve()  # raises a ValueError for a name that no file can have
     except FileNotFoundError:
         return set()
     except (ValueError, TypeError):

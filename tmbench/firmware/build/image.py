@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tmbench.base.errors import InputError, TmbenchError, ToolError
 from tmbench.base.files import write_if_changed
-from tmbench.firmware.build import shared_objects
 from tmbench.firmware.build.folder import claim, differing
 from tmbench.firmware.build.harness import Harness
 from tmbench.firmware.build.recipe import (
@@ -17,6 +16,7 @@ from tmbench.firmware.build.recipe import (
     headers_read,
     make_recipe,
 )
+from tmbench.firmware.build.shared_objects import sharing_harness, sharing_model_code
 from tmbench.firmware.build.steps import can_use_make, run_steps
 from tmbench.firmware.console import version_of
 from tmbench.firmware.installing import not_installed
@@ -54,8 +54,12 @@ def build_image(
     *,
     cflags: str = "",
     toolchain_prefix: str | None = None,
+    store: Path | None = None,
 ) -> Image:
-    """Builds what is stale. The caller holds the folder's lock."""
+    """Builds what is stale. The caller holds the folder's lock.
+
+    Builds that are given the same `store` folder compile the same model code only once.
+    """
     with_zig = target.toolchain.name == "zig"
     if with_zig and project.hosted:
         raise InputError(
@@ -68,11 +72,10 @@ def build_image(
         raise ToolError(f"`{compiler} --version` failed. Check that the compiler runs here.")
     recipe = make_recipe(project, target, harness, compiler, version, cflags, folder)
     _write(recipe, folder)
-    to_share = shared_objects.restore(recipe, folder)
-    outcome = run_steps(recipe, compiler, folder)
-    if outcome.failed:
-        raise _failure(outcome.messages, target, compiler, folder)
-    shared_objects.keep(recipe, to_share, folder)
+    with sharing_harness(recipe, folder), sharing_model_code(recipe, folder, store):
+        outcome = run_steps(recipe, compiler, folder)
+        if outcome.failed:
+            raise _failure(outcome.messages, target, compiler, folder)
     name = compiler_name(target, compiler)
     return Image(folder / FIRMWARE, folder, recipe.build_id, name, version, recipe.flags)
 

@@ -67,6 +67,7 @@ class MakeStep:
 class Recipe:
     files: dict[str, bytes]
     steps: tuple[MakeStep, ...]  # each after those that it needs
+    model_code: MakeStep  # the one that compiles the first source, which takes the longest
     build_id: str
     flags: str
 
@@ -184,7 +185,8 @@ def make_recipe(
     files[SETTINGS_FILE] = render_settings(harness, target, project.feeds, facts, build_id="")
     build_id = digest(files)
     files[SETTINGS_FILE] = render_settings(harness, target, project.feeds, facts, build_id)
-    return Recipe(files, (*compilations, *links), build_id, flags)
+    model_code = next(step for step in compilations if project.sources[0] in step.prerequisites)
+    return Recipe(files, (*compilations, *links), model_code, build_id, flags)
 
 
 def compiler_name(target: Target, compiler: str) -> str:

@@ -1,47 +1,81 @@
-"""Keeps the compiled harness in the user's cache, so that the next model need not compile it.
+"""Keeps compiled objects that other builds can use, so that they need not compile them again.
 
-Objects are copied in and out, so a build folder never depends on the cache.
+The harness is the same for every model, and is kept in the user's cache. A model's code is often
+the same for several chips, and is kept beside their build folders. Objects are copied in and out,
+so a build folder never depends on either place.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tmbench.base.files import write_if_changed
+from filelock import FileLock
+
+from tmbench.base.files import keep_newest, write_if_changed
 from tmbench.base.paths import cache_folder
 from tmbench.firmware.build.recipe import MakeStep, Recipe, digest, headers_read
 
-
-def restore(recipe: Recipe, folder: Path) -> list[MakeStep]:
-    """Copies in what the folder lacks. Returns the steps that are still to be made."""
-    to_make = []
-    for step in recipe.steps:
-        if step.shared and not (folder / step.output).exists():
-            content = b""
-            with suppress(OSError):
-                content = _kept(recipe, step).read_bytes()
-            checksum, _, compiled = content.partition(b"\n")
-            if checksum == _checksum(compiled):
-                (folder / f"{step.output}.d").unlink(missing_ok=True)
-                write_if_changed(folder / step.output, compiled)
-            else:
-                to_make.append(step)
-    return to_make
+_MOST_MODEL_OBJECTS = 64
 
 
-def keep(recipe: Recipe, steps: list[MakeStep], folder: Path) -> None:
-    for step in steps:
-        # An object that read a header from elsewhere is not kept: the cache's key would not cover
-        # that header.
+@contextmanager
+def sharing_harness(recipe: Recipe, folder: Path) -> Iterator[None]:
+    """Copies in what the cache has. After the build, the rest is copied to the cache."""
+    steps = _lacking([step for step in recipe.steps if step.shared], folder)
+    store = cache_folder() / "harness"
+    with _sharing({step: store / _key(recipe, step) for step in steps}, folder):
+        yield
+
+
+@contextmanager
+def sharing_model_code(recipe: Recipe, folder: Path, store: Path | None) -> Iterator[None]:
+    """The same for the model's code. If another build is compiling that code, this waits for it."""
+    step = recipe.model_code
+    if store is None or not _lacking([step], folder):
+        yield
+        return
+    key = _key(recipe, step)
+    # Few codes share a lock by chance, and the lock files need no clearing away.
+    with FileLock(store / "locks" / key[:2]), _sharing({step: store / "code" / key}, folder):
+        yield
+    with suppress(OSError):
+        keep_newest(store / "code", _MOST_MODEL_OBJECTS)
+
+
+def _lacking(steps: Sequence[MakeStep], folder: Path) -> list[MakeStep]:
+    return [step for step in steps if not (folder / step.output).exists()]
+
+
+@contextmanager
+def _sharing(files: dict[MakeStep, Path], folder: Path) -> Iterator[None]:
+    to_make = [step for step, file in files.items() if not _restore(step, file, folder)]
+    yield
+    for step in to_make:
+        # An object that read a header from elsewhere is not kept: its key would not cover that
+        # header.
         if all(name in step.prerequisites for name in headers_read(step, folder)):
             with suppress(OSError):  # the cache may be read-only or full
                 compiled = (folder / step.output).read_bytes()
-                write_if_changed(_kept(recipe, step), _checksum(compiled) + b"\n" + compiled)
+                write_if_changed(files[step], _checksum(compiled) + b"\n" + compiled)
+
+
+def _restore(step: MakeStep, file: Path, folder: Path) -> bool:
+    """Returns whether the file was there, and whole."""
+    content = b""
+    with suppress(OSError):
+        content = file.read_bytes()
+    checksum, _, compiled = content.partition(b"\n")
+    if checksum != _checksum(compiled):
+        return False
+    (folder / f"{step.output}.d").unlink(missing_ok=True)
+    write_if_changed(folder / step.output, compiled)
+    return True
 
 
 def _checksum(compiled: bytes) -> bytes:
     return digest({"": compiled}).encode()
 
 
-def _kept(recipe: Recipe, step: MakeStep) -> Path:
+def _key(recipe: Recipe, step: MakeStep) -> str:
     sources = {name: recipe.files[name] for name in step.prerequisites}
-    return cache_folder() / "harness" / digest(sources | {"": "\n".join(step.arguments).encode()})
+    return digest(sources | {"": "\n".join(step.arguments).encode()})
