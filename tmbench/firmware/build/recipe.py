@@ -143,6 +143,7 @@ def make_recipe(
     # Headers, and the data that .incbin takes in.
     included = [name for name in project.files if not _is_source(name)] + ["harness/runtime.h"]
     included += [_ZIG_HEADER] * with_zig
+    included += [name for name in own_headers if prelude and name.startswith("port/")]
     model_steps = {
         name: _compilation(name, "flags/model", included, listing)
         for name in (*project.sources, *project.footprint_sources)
