@@ -14,12 +14,13 @@ from tmbench.compiler.ops.common.copies import (
     copy_calls,
     copy_parameters,
     lower_moves,
-    window,
+    selection_of,
 )
 from tmbench.compiler.ops.common.elementwise import tabulated
 from tmbench.model.graph import DTYPES, Array, Tensor
 
-# Packing weights is most of a compilation, and a node that passes leave alone is the same object.
+# Results are kept, because packing weights takes most of a compilation. A node that the passes
+# leave alone stays the same object, and so is lowered only once.
 _known: WeakKeyDictionary[Node, Lowered] = WeakKeyDictionary()
 
 
@@ -31,8 +32,9 @@ def lowered(node: Node) -> Lowered:
 
 
 def copy_call(cpu: Cpu, source: Tensor, output: Tensor, *offsets: int) -> Call:
-    """The two may start at multiples of `offsets` from an aligned address."""
-    whole = window([output.nbytes])
+    """Returns a call that copies a whole tensor. Either may start at multiples of `offsets` from an
+    aligned address."""
+    whole = selection_of([output.nbytes])
     node = Node(COPY, {}, (source,), (output,), cpu=cpu)
     parameters = copy_parameters(node, whole, whole, 1, *offsets)
     return Call("copy.h", "copy", parameters, (source, output))
@@ -77,7 +79,7 @@ def _lower(node: Node) -> Lowered:
         with np.errstate(all="ignore"):
             result = op.lower(node)
     except (ArithmeticError, LookupError, ValueError) as error:
-        # Such as a shape of the wrong rank, which a lowering unpacks without asking.
+        # For example, a lowering unpacks a shape without checking that it has the right rank.
         raise Obstacle(f"its shapes or options do not agree ({error})") from error
     for output in node.outputs:
         require_storable(output)

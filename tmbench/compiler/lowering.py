@@ -20,14 +20,14 @@ _MOST_BLOCKS = 32
 DAMAGED = "The file is damaged: convert the model again."
 
 
-# `open_shape`: a shape is known only at run time.
+# "open_shape" means that a shape is known only at run time.
 ObstacleKind = Literal["damaged", "open_shape", "other"]
 
 
 class Obstacle(Exception):
     """Why an operator cannot be built, and what the user can do about it.
 
-    Without a remedy, the file is damaged.
+    If no remedy is given, the file is taken to be damaged.
     """
 
     def __init__(self, reason: str, remedy: str | None = None, kind: ObstacleKind = "other"):
@@ -72,12 +72,13 @@ class Packed:
 
     tensor: Tensor
     order: Array  # flat indices into the tensor
-    alignment: int = ALIGNMENT  # a compressed tensor cannot have more
+    alignment: int = ALIGNMENT  # a compressed tensor cannot have more than the default
 
 
 @dataclass(frozen=True)
 class CType:
-    """A type as a compile-time parameter: an element's, such as "int8", or one from `header`."""
+    """A type as a compile-time parameter. It is an element type such as "int8", or is declared in
+    `header`."""
 
     name: str
     header: str = ""  # in templates/kernels/; the type is then in namespace tmbench
@@ -157,16 +158,16 @@ class Lowered:
 
 @dataclass(frozen=True)
 class Cpu:
-    """What code is generated for. Only the engines look inside."""
+    """The core that code is generated for, and what limits the choice of engines."""
 
     simd: Simd = "portable"
     isa: str = ""  # the architecture's short name, such as "armv6-m", for choosing a loop shape
     pipeline: str = ""  # the core's family, such as "cortex-m7", for ordering instructions
     lean: bool = False  # whether engines should save RAM rather than time
-    most_scratch: int | None = None  # bytes; only an engine that keeps to them is then chosen
-    # For a chip whose flash is slow, in compiler/tuning.py:
+    most_scratch: int | None = None  # only an engine that needs at most these bytes is chosen
+    # compiler/tuning.py sets these two for a chip whose flash is slow.
     engine_rank: int = 0  # skip this many of the engines that are fastest on the bare core
-    most_weights: int | None = None  # the bytes of weights for one call, roughly
+    most_weights: int | None = None  # roughly the most bytes of weights for one call
 
 
 class Origin(NamedTuple):
@@ -188,7 +189,7 @@ class Body:
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """An operator with its tensors. One that an earlier operator folded is a constant here.
+    """An operator with its tensors. An input whose writer was folded away is a constant here.
 
     A window's option "padding" is "SAME", "VALID" or ((top, bottom), (left, right)).
     """
@@ -200,7 +201,7 @@ class Node:
     intermediates: tuple[Tensor, ...] = ()
     custom: bool = False
     cpu: Cpu = Cpu()
-    # The model's operators that it stands for. Its time is the first one's.
+    # The model's operators that it stands for. Its time is reported as that of the first.
     origins: tuple[Origin, ...] = ()
     bodies: tuple[Body, ...] = ()
 
@@ -214,7 +215,7 @@ class Node:
         return tensor
 
     def constant(self, position: int) -> Array:
-        """An input that decides a shape or a layout, and so must be known at build time."""
+        """Returns an input that decides a shape or a layout, and so must be known when building."""
         tensor = self.input(position)
         if tensor.data is None:
             raise Obstacle(
@@ -243,7 +244,7 @@ class Op:
 
 
 def channel_blocks(weights: Tensor, multiple: int = 1, most: int | None = None) -> list[range]:
-    """The output channels (the weights' first axis) that each call should compute.
+    """Returns the output channels (the weights' first axis) that each call should compute.
 
     Compressed weights are decoded for one call at a time, so they are split to need little RAM.
     Others are split only to keep each call's within about `most` bytes.

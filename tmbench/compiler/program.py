@@ -36,12 +36,12 @@ class Program:
     peak_layer: int | None
     feeds: int  # the inferences that it may take to get one output
     notes: tuple[str, ...]
-    removed_macs: Mapping[int, int]  # as in the IR
+    removed_macs: Mapping[int, int]  # see `Ir.removed_macs`
     choices: tuple[Choice, ...]  # from the fastest to the smallest
     chosen: Choice
     copies: tuple[bytes, ...]  # the constants that it copies to RAM at its first use
     loops: tuple[Assembly, ...]  # the code that runs from RAM
-    cycles: float  # estimated
+    cycles: float  # an estimate
     candidates: Candidates
     settings: Settings
 
@@ -51,7 +51,7 @@ class Program:
 
 
 def rewritten(graph: Graph, cpu: Cpu, settings: Settings) -> Iterator[tuple[str, Ir]]:
-    """The IR as imported, and after each pass. `graph` has been through `compression.expand`."""
+    """Yields the IR as imported, and after each pass. `graph` comes from `compression.expand`."""
     importer = Importer(with_options_and_state(graph), cpu, STRUCTURAL)
     imported = importer.model()
     ir = fold(imported) if settings.runs("fold") else fold_shapes(imported)
@@ -65,7 +65,7 @@ def rewritten(graph: Graph, cpu: Cpu, settings: Settings) -> Iterator[tuple[str,
 
 
 def obstacles_of(graph: Graph) -> tuple[Located, ...]:
-    """All that keeps the model from being built, on any core."""
+    """Returns everything that keeps the model from being built, on any core."""
     try:
         next(rewritten(graph, _ANY_CPU, _DEFAULTS))
     except Refusal as refusal:
@@ -83,12 +83,13 @@ def program_of(ir: Ir, settings: Settings) -> Program:
 
 
 def chosen_again(program: Program, settings: Settings) -> Program:
-    """For another chip with the same core, or another amount of RAM. No schedule is found again."""
+    """Chooses again among the same schedules, for another amount of RAM or another chip with the
+    same core."""
     return _chosen(program.candidates, settings)
 
 
 def with_choice(program: Program, choice: Choice) -> Program:
-    """With another of its own choices, and no copies."""
+    """Returns the program with another of its own choices, and with nothing copied to RAM."""
     spent = Spent(choice, choice.cycles)
     return _program(program.candidates, program.settings, program.choices, spent)
 

@@ -17,7 +17,7 @@ class Settings:
     no_pass: Collection[str] = ()
     optimize: Literal["speed", "ram"] = "speed"
     arena_size: int | None = None  # asks for the fastest schedule that fits
-    room: float = math.inf  # the chip's, for the arena: it matters only if the default is larger
+    room: float = math.inf  # the chip's RAM for the arena; it matters if the default needs more
     alt_mem: float = 0  # the bytes of alternate memory that decoding may use
     memory: ChipMemory | None = None  # None for a bare core, which never waits
     # Asks for the fastest code whose arena, alternate memory and copies fit these bytes.

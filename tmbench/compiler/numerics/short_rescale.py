@@ -31,14 +31,14 @@ class ShortRescale:
 
 
 def sum_ranges(weights: Array) -> tuple[Array, Array]:
-    """The least and the greatest sum that int8 inputs can give with each row of weights."""
+    """Returns the least and the greatest sum that int8 inputs can give with each row of weights."""
     positive = np.maximum(weights, 0).sum(axis=1, dtype=np.int64)
     negative = np.minimum(weights, 0).sum(axis=1, dtype=np.int64)
     return 127 * negative - 128 * positive, 127 * positive - 128 * negative
 
 
 def with_small_sums(rescale: Rescale, bias: Array, weights: Array, up: int) -> ShortRescale | None:
-    """Offsets that make every sum positive, and leave it about as small as it can then be."""
+    """Fits the formula with offsets that make every sum positive, and otherwise keep it small."""
     found = _fit(rescale, bias, weights, up)
     if found is None:
         return None
@@ -48,7 +48,7 @@ def with_small_sums(rescale: Rescale, bias: Array, weights: Array, up: int) -> S
 def with_addends_below(
     rescale: Rescale, bias: Array, weights: Array, limits: Array
 ) -> ShortRescale | None:
-    """Each addend is as close below its limit as the search can put it."""
+    """Fits the formula with each addend as close below its limit as the search can put it."""
     found = _fit(rescale, bias, weights, 0)
     if found is None:
         return None
@@ -64,7 +64,7 @@ class _Fit:
     up: int
     multipliers: tuple[int, ...]
     windows: tuple[tuple[int, int], ...]
-    sums: tuple[tuple[int, int], ...]  # the least and the greatest
+    sums: tuple[tuple[int, int], ...]  # each channel's least and greatest sum
 
     def from_offsets(self, starts: list[int]) -> ShortRescale | None:
         """Each channel takes the first offset, from its start on, for which there is an addend."""
@@ -135,7 +135,7 @@ def _fit_table(table: bytes, low: int, high: int, zero_point: int, up: int) -> _
 
 
 def _first_within(start: int, step: int, width: int) -> int | None:
-    """The least count of steps after which the value, modulo 2^32, is at most `width`."""
+    """Returns the fewest steps after which the value, modulo 2^32, is at most `width`."""
     start %= _WORD
     if start <= width:
         return 0
@@ -143,7 +143,7 @@ def _first_within(start: int, step: int, width: int) -> int | None:
 
 
 def _first_multiple(step: int, modulus: int, low: int, high: int) -> int | None:
-    """The least x with low <= step * x % modulus <= high, in the manner of Euclid's algorithm."""
+    """Returns the least x with low <= step * x % modulus <= high, as in Euclid's algorithm."""
     if step == 0:
         return None
     count = -(-low // step)

@@ -24,7 +24,7 @@ from tmbench.compiler.ops.common.copies import (
     copy_kernel_name,
     copy_parameters,
     lower_moves,
-    window,
+    selection_of,
 )
 from tmbench.compiler.ops.common.loops import dense_strides
 from tmbench.model.graph import Tensor
@@ -35,7 +35,7 @@ from tmbench.model.operators.shapes import space_and_depth
 def _picked(node: Node, pick: Pick, shape: list[int] | None = None) -> Lowered:
     """Lowers a node whose output is what `pick` takes from its input, reshaped to any `shape`."""
     source = node.input(0)
-    output = expect_output(node, shape or window(source.shape, pick).shape, source.type)
+    output = expect_output(node, shape or selection_of(source.shape, pick).shape, source.type)
     return lower_moves(node, [Move(source, output, pick)])
 
 
@@ -109,8 +109,10 @@ def _run_time_box(
     require(
         room and min(room) >= 0 and part.size, f"{part.name!r} does not fit inside {large.name!r}"
     )
-    inside = window(large.shape, box(*map(slice, part.shape)))
-    selections = (window(part.shape), inside) if writes_large else (inside, window(part.shape))
+    inside = selection_of(large.shape, box(*map(slice, part.shape)))
+    selections = (
+        (selection_of(part.shape), inside) if writes_large else (inside, selection_of(part.shape))
+    )
     strides, item = dense_strides(large.shape), large.dtype.itemsize
     offsets = [stride for stride, free in zip(strides, room, strict=True) if free]
     return {
@@ -145,7 +147,7 @@ def _joined(node: Node, axis: int, sizes: list[int]) -> Lowered:
     expect_shape(node, output, [*output.shape[:axis], sum(sizes), *output.shape[axis + 1 :]])
     moves = []
     for source, part in zip(inputs_of(node), _parts(axis, sizes), strict=True):
-        expect_shape(node, source, window(output.shape, part).shape)
+        expect_shape(node, source, selection_of(output.shape, part).shape)
         moves.append(Move(source, output, write=part))
     return lower_moves(node, moves)
 
@@ -170,7 +172,7 @@ def _split_into(node: Node, source: Tensor, axis: int, sizes: list[int]) -> Lowe
     expect_shape(node, source, [*source.shape[:axis], sum(sizes), *source.shape[axis + 1 :]])
     moves = []
     for output, part in zip(node.outputs, _parts(axis, sizes), strict=True):
-        expect_shape(node, output, window(source.shape, part).shape)
+        expect_shape(node, output, selection_of(source.shape, part).shape)
         moves.append(Move(source, output, read=part))
     return lower_moves(node, moves)
 

@@ -1,6 +1,7 @@
 """Helpers for writing assembly in Python, for any instruction set with GNU syntax.
 
-A piece of code is a function that yields lines, and other pieces.
+A piece of code is a function that yields lines and other pieces. Many take an argument `k`, which
+is a record of the layer's constants.
 
 A label is a line such as `next_row:`. A branch names the nearest one before it as `<-next_row`, and
 the nearest one after it as `->next_row`. So a piece with labels can be used more than once.
@@ -23,7 +24,7 @@ def when(condition: object, *code: Code) -> Code:
 
 
 class Frame:
-    """Named slots on the stack, from the stack pointer up, each of so many words."""
+    """Named slots on the stack, from the stack pointer up. Each is given with its size in words."""
 
     def __init__(self, **words: int):
         *starts, self.size = accumulate((4 * count for count in words.values()), initial=0)

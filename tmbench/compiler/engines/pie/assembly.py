@@ -1,6 +1,6 @@
 """Pieces of assembly for the ESP32-S3's core.
 
-They leave a0, a1 and a7 alone, which the windowed ABI has for the return, the stack and the frame.
+They leave a0, a1 and a7 alone, which the windowed ABI uses for the return, stack and frame.
 """
 
 import re
@@ -15,7 +15,7 @@ LARGEST_BYTE_OFFSET = 255
 
 
 def function(arguments: int, body: Code) -> Assembly:
-    """Its pointers arrive from a2 up. It may change any other register that it names."""
+    """Makes a function whose pointers arrive from a2 up. It may change any register it names."""
     taken = [f"a{number}" for number in range(2, 2 + arguments)]
     lines = code.function(taken, (), body).lines
     named = set(re.findall(r"\ba\d+\b", " ".join(lines))) - set(taken)
@@ -31,14 +31,15 @@ def advance(register: str, distance: int, spare: str) -> tuple[str, ...]:
 
 
 def fits_a_loop(body: Code) -> bool:
-    """Whether a zero-overhead loop can hold it. Only instructions with a fused load take four
+    """Whether a zero-overhead loop can hold the body. Only instructions with a fused load take four
     bytes, and the assembler may widen any of the others to three."""
     lines = code.function((), (), body).lines
     return sum(4 if ".ld." in line else 3 for line in lines) <= _LONGEST_LOOP
 
 
 def repeated(count: int, counter: str, body: list[Code]) -> Iterator[Code]:
-    """A body with no loop of its own, which must leave the counter alone if it is a long one."""
+    """Repeats a body that has no loop of its own. If it is too long for a zero-overhead loop, it
+    must not change the counter."""
     if count > 1 and fits_a_loop(body):
         yield f"movi {counter}, {count}", f"loop {counter}, ->repeated", body, "repeated:"
     elif count > 0:
@@ -46,7 +47,7 @@ def repeated(count: int, counter: str, body: list[Code]) -> Iterator[Code]:
 
 
 def counted(count: int, counter: str, label: str, body: Code) -> Iterator[Code]:
-    """A loop with a branch, which may hold a zero-overhead one."""
+    """Repeats the body in a loop with a branch, so the body may hold a zero-overhead loop."""
     if count == 1:
         yield body
     else:

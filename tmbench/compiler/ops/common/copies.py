@@ -57,7 +57,7 @@ class Selection:
     strides: tuple[int, ...]
 
 
-def window(shape: Sequence[int], pick: Pick = whole) -> Selection:
+def selection_of(shape: Sequence[int], pick: Pick = whole) -> Selection:
     stand_in = np.empty(shape, np.uint8)  # never touched, so it takes no memory
     picked = pick(stand_in)
     assert picked.size == 0 or np.may_share_memory(picked, stand_in)
@@ -87,13 +87,13 @@ def copy_parameters(
 
 def _selections(move: Move) -> tuple[Selection, Selection]:
     read, write = (
-        window(move.source.shape, move.read),
-        window(move.output.shape, move.write),
+        selection_of(move.source.shape, move.read),
+        selection_of(move.output.shape, move.write),
     )
     if move.write is whole and math.prod(read.shape) == move.output.size:
-        write = window(read.shape)
+        write = selection_of(read.shape)
     if move.read is whole and math.prod(write.shape) == move.source.size:
-        read = window(write.shape)
+        read = selection_of(write.shape)
     if read.shape != write.shape:
         raise ValueError(f"{list(read.shape)} elements go to {list(write.shape)}")
     return read, write
@@ -133,7 +133,7 @@ def fill_calls(node: Node, value: Tensor | Array, *picks: Pick) -> tuple[Call, .
     """Sets the picked parts of the output to one value."""
     calls = []
     for pick in picks:
-        part = window(node.output.shape, pick)
+        part = selection_of(node.output.shape, pick)
         if math.prod(part.shape):
             parameters = copy_parameters(node, part, part, node.output.dtype.itemsize)
             del parameters["from_steps"]

@@ -11,7 +11,7 @@ from tmbench.compiler.lowering import Call, Lowered, Node, Obstacle, Parameter
 from tmbench.compiler.numerics.quantization import activation_bounds, activation_range, limits
 from tmbench.compiler.ops.common import loops
 from tmbench.compiler.ops.common.checks import expect_shape, foldable
-from tmbench.compiler.ops.common.copies import window
+from tmbench.compiler.ops.common.copies import selection_of
 from tmbench.model.graph import Array, Tensor
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -168,7 +168,7 @@ def broadcast_loops(node: Node, *sources: Tensor) -> list[loops.Level]:
     expect_shape(node, node.output, shape)
     if node.output.size == 0:
         return [loops.Level(0, (1,) * len(sources))]
-    strides = (window(t.shape, lambda a: np.broadcast_to(a, shape)).strides for t in sources)
+    strides = (selection_of(t.shape, lambda a: np.broadcast_to(a, shape)).strides for t in sources)
     return loops.merged(shape, *strides) or [loops.Level(1, (1,) * len(sources))]
 
 
