@@ -27,10 +27,12 @@ class Network:
         steps = source.quantization
         return tensor(shape, source.type, steps.scales[0], steps.zero_points[0])
 
-    def convolution(self, source, channels=None, strides=(1, 1), padding="SAME", taps=None):
+    def convolution(
+        self, source, channels=None, strides=(1, 1), padding="SAME", taps=None, dilates=True
+    ):
         rng, depthwise = self.rng, channels is None
         taps = taps or pick(rng, (1, 1), (3, 3), (3, 3), tuple(rng.integers(1, 6, 2).tolist()))
-        dilations = pick(rng, (1, 1), (1, 1), (1, 1), (2, 1), (2, 3))
+        dilations = pick(rng, (1, 1), (1, 1), (1, 1), (2, 1), (2, 3)) if dilates else (1, 1)
         sizes = zip(source.shape[1:3], taps, dilations, strict=True)
         if any(size <= (count - 1) * step for size, count, step in sizes):
             padding = "SAME"
@@ -109,6 +111,23 @@ class Network:
         """A side output, such as a detector's head."""
         self.convolution(source, 1)
         return source
+
+    def dense(self, source, channels):
+        """A fully connected layer on all of the source, in one of the three ways to write that."""
+        rng, depth = self.rng, math.prod(source.shape)
+        how = pick(rng, "flattened", "as it is", "convolution")
+        if how == "convolution":
+            return self.convolution(
+                source, channels, padding="VALID", taps=source.shape[1:3], dilates=False
+            )
+        if how == "flattened":
+            flat = self.like(source, [1, depth])
+            source = self.add("RESHAPE", [source, constant([1, depth], "int32")], flat)
+        name, (_, weights, _), (output,), _, options = layers.fully_connected(
+            rng, self.kind, 1, depth, channels
+        )
+        bias = layers.bias(rng, channels, layers.KINDS[self.kind].bias, source, weights)
+        return self.add(name, [source, weights, pick(rng, bias, bias, None)], output, **options)
 
     def ending(self, source):
         channels, how = source.shape[3], self.rng.integers(4)

@@ -87,9 +87,10 @@ class Shadow:
         for number, rows in turns.order:
             action, step = chain.actions[number], turns.steps[number]
             pointers = _pointers(action, step)
-            places = [self.at(pointers[tensor], tensor.nbytes, rows) for tensor in action.places]
+            in_arena = (t for t, store in action.places.items() if store.tensor.data is None)
+            places = [self.at(pointers[tensor], tensor.nbytes, rows) for tensor in in_arena]
             stage, stores = action.stage, list(action.places.values())
-            is_sum = stage.how is not None and stage.how.kind == "total"
+            is_sum = stage.how is not None and stage.how.sums_up
             self.spoil_scratch(step, [] if is_sum else [pointers[t].to for t in action.own])
             kernel = action.calls[0].kernel
             if is_sum and action.own:

@@ -74,7 +74,7 @@ def buffer_leads(
     for tensor, pointer in inputs.items():
         by_buffer.setdefault(pointer.to, []).append(tensor)
     return {
-        (output.to, buffer): max(0, *(leads[tensor] for tensor in tensors))
+        (output.to, buffer): max(leads[tensor] for tensor in tensors)
         for buffer, tensors in by_buffer.items()
         if isinstance(output.to, Buffer) and isinstance(buffer, Buffer)
         if all(tensor in leads for tensor in tensors)
@@ -101,6 +101,8 @@ def _wholes(calls: Iterable[Call]) -> Iterator[Argument]:
 def _scratch_buffers(calls: Sequence[Call]) -> dict[Scratch, Buffer]:
     """A buffer for each scratch. One that no later call uses hands its buffer on to the next."""
     uses = [[whole for whole in _wholes([call]) if isinstance(whole, Scratch)] for call in calls]
+    if not any(uses):
+        return {}
     last = {part: at for at, used in enumerate(uses) for part in used}
     sizes = {part: part.count * DTYPES[part.type].itemsize for part in last}
     groups: list[list[Scratch]] = []

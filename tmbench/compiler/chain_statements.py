@@ -6,7 +6,7 @@ from dataclasses import replace
 from tmbench.compiler.binding import bind, buffer_leads
 from tmbench.compiler.code import Buffer, Pointer, Step, Trace, Turns
 from tmbench.compiler.ir import Source
-from tmbench.compiler.schedule.actions import Action, room
+from tmbench.compiler.schedule.actions import Action
 from tmbench.compiler.schedule.chain import Chain
 from tmbench.compiler.schedule.stages import Store
 from tmbench.model.graph import Tensor
@@ -23,8 +23,7 @@ def bind_chain(
     }
     made = {}
     for store in (store for store in outputs if not store.rolls):
-        size = room(store.height, store.row_bytes) if store.height > 1 else store.row_bytes
-        buffers[store] = Buffer(store.tensor.name, size, "tensor")
+        buffers[store] = Buffer(store.tensor.name, chain.bytes_of(store), "tensor")
         for tensor in _names(store):
             made[tensor] = Pointer(buffers[store], tensor.dtype.name)
     read = {
@@ -37,6 +36,8 @@ def bind_chain(
     def start(store: Store, tensor: Tensor) -> Pointer:
         if store in buffers:
             return Pointer(buffers[store], tensor.dtype.name)
+        if store.tensor.data is not None:
+            return Pointer(store.tensor.data, tensor.dtype.name)
         return replace(pointers[store.tensor], type=tensor.dtype.name)
 
     taken: list[list[tuple[int, ...]]] = [[] for _ in chain.actions]
@@ -68,8 +69,8 @@ def bind_chain(
             )
         )
     leads: dict[tuple[Buffer, Buffer], int] = {}
-    for output, offers in chain.leads.items():
-        leads |= buffer_leads(made[output], read, offers)
+    for store, offers in chain.leads.items():
+        leads |= buffer_leads(start(store, store.tensor), read, offers)
     steps[-1] = replace(steps[-1], leads=leads)
     turns = ((n, tuple(rows[column] for column in moving[n])) for n, rows in chain.turns)
     return Turns(tuple(steps), tuple(turns)), made

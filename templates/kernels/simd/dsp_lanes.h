@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../fixed_point.h"
+#include "dsp.h"
 
 namespace tmbench {
 
@@ -41,5 +42,12 @@ TMBENCH_INLINE Bytes pick(Bytes a, Bytes b, Bytes if_not_less, Bytes if_less) {
 
 TMBENCH_INLINE Bytes larger(Bytes a, Bytes b) { return pick(a, b, a, b); }
 TMBENCH_INLINE Bytes smaller(Bytes a, Bytes b) { return pick(a, b, b, a); }
+
+// Each widening is a statement of its own, so that the compiler can share it between products.
+TMBENCH_INLINE int32_t dot(int32_t sum, Bytes a, Bytes b) {
+  asm("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(even_bytes(a.word)), "r"(even_bytes(b.word)));
+  asm("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(odd_bytes(a.word)), "r"(odd_bytes(b.word)));
+  return sum;
+}
 
 }  // namespace tmbench

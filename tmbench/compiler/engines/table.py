@@ -3,18 +3,23 @@
 import importlib
 import pkgutil
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from tmbench.compiler import engines
 from tmbench.compiler.binding import scratch_bytes
 from tmbench.compiler.engines import direct
-from tmbench.compiler.engines.common.engine import Engine
+from tmbench.compiler.engines.common.engine import Engine, Plan
 from tmbench.compiler.engines.common.tiles import TiledEngine
 from tmbench.compiler.engines.common.vectors import vectors_of
 from tmbench.compiler.engines.common.work import Product, Work
 
 E = TypeVar("E", bound=Engine[Any])
+
+_AS_FAST = (
+    1.05  # of engines whose cycles are this close, a lean layer takes the one with less scratch
+)
 
 
 @cache
@@ -27,11 +32,24 @@ def table() -> tuple[Engine[Any], ...]:
 def choose(work: Work) -> Engine[Any]:
     able = _by_cost(table(), work)
     able = able[min(work.node.cpu.engine_rank, len(able) - 1) :]
-    if work.node.cpu.most_scratch is None:
-        return able[0]
-    # All that the direct engine takes is room to decode compressed constants, as any engine must.
-    room = work.node.cpu.most_scratch + scratch_bytes(direct.ENGINE.plan(work).calls)
-    return next(engine for engine in able if scratch_bytes(engine.plan(work).calls) <= room)
+    if (room := work.node.cpu.most_scratch) is not None:
+        # All that the direct engine takes is room to decode compressed constants, as any must.
+        room += _scratch(direct.ENGINE, work)
+        return next(engine for engine in able if _scratch(engine, work) <= room)
+    if work.node.cpu.lean:
+        most = able[0].cost(work) * _AS_FAST
+        as_fast = takewhile(lambda engine: engine.cost(work) <= most, able)
+        return min(as_fast, key=lambda engine: _scratch(engine, work))
+    return able[0]
+
+
+@lru_cache(maxsize=4)  # an engine's plan may have been made already, to choose it
+def plan_of(engine: Engine[Any], work: Work) -> Plan:
+    return engine.plan(work)
+
+
+def _scratch(engine: Engine[Any], work: Work) -> int:
+    return scratch_bytes(plan_of(engine, work).calls)
 
 
 def choose_tiled(work: Product) -> TiledEngine:

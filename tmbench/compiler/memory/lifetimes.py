@@ -12,6 +12,7 @@ class Lifetimes:
     # Those of the steps' leads that count, because no later step needs the input.
     leads: dict[tuple[Buffer, Buffer], int] = field(default_factory=dict)
     layers: list[int] = field(default_factory=lambda: [0])  # the one that runs at each moment
+    moments: dict[Step, int] = field(default_factory=dict)
 
 
 def lifetimes(
@@ -38,6 +39,7 @@ def lifetimes(
     def visit(statements: Iterable[Statement]) -> None:
         for statement in statements:
             if isinstance(statement, Step):
+                found.moments[statement] = len(layers)
                 layers.append(statement.layer)
                 use(statement.holds)
                 use(argument for run in statement.runs for argument in run.arguments)

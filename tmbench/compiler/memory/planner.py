@@ -1,6 +1,7 @@
 """Gives each block of memory an offset, knowing only sizes, lifetimes and allowed overlaps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 # (a, b): n says that block a may overlap block b if it starts at least n bytes before it.
+# If n is negative, it may start that far inside it.
 Leads = Mapping[tuple[int, int], int]
 # For each block: its neighbours, and how far below or above each one's start it must start.
 _Clearances = list[list[tuple[int, int, int]]]
@@ -53,10 +55,27 @@ def _needs(blocks: Sequence[Block], leads: Leads) -> Integers:
         changes[block.first] += block.size
         changes[block.last + 1] -= block.size
     shared = np.zeros_like(changes)
+    guests: dict[int, list[tuple[Block, int]]] = {}
     for (a, b), lead in leads.items():
-        steps = shared[blocks[a].first : blocks[b].last + 1]
-        np.maximum(steps, min(blocks[a].size - lead, blocks[b].size), out=steps)
+        guests.setdefault(b, []).append((blocks[a], lead))
+    for b, found in guests.items():
+        steps = shared[min(block.first for block, _ in found) : blocks[b].last + 1]
+        most = shared_bytes(blocks[b].size, ((block.size, lead) for block, lead in found))
+        np.maximum(steps, most, out=steps)
     return np.asarray(changes.cumsum() - shared)
+
+
+def shared_bytes(size: int, others: Iterable[tuple[int, int]]) -> int:
+    """How many of a block's bytes other blocks can share, given the size and lead of each.
+
+    The one that may reach furthest into the block lies highest, and the rest lie below it.
+    """
+    top, shared = size, 0
+    for reach, other in sorted(((other - lead, other) for other, lead in others), reverse=True):
+        end = max(min(top, reach), 0)
+        shared += min(other, end)
+        top = end - other
+    return shared
 
 
 def _layouts(blocks: Sequence[Block], sizes: list[int], leads: Leads) -> Iterator[Integers]:
@@ -65,18 +84,21 @@ def _layouts(blocks: Sequence[Block], sizes: list[int], leads: Leads) -> Iterato
     # An output that overlaps its input starts below it, so offsets fall as time goes on. Placing
     # blocks in the order of time therefore starts from the top.
     mirrored = {(b, a): n + blocks[b].size - blocks[a].size for (a, b), n in leads.items()}
-    clearances = [_clearances(sizes, neighbours, way) for way in (leads, mirrored)]
+    clearances = cache(lambda top: _clearances(sizes, neighbours, mirrored if top else leads))
     indices = range(len(blocks))
     largest_first = sorted(indices, key=lambda i: -blocks[i].size)
+    reach = [0] * len(blocks)  # how far into another block each may reach
+    for (a, _), lead in leads.items():
+        reach[a] = max(reach[a], sizes[a] - lead)
     retries = _RETRIES if len(blocks) <= _MOST_BLOCKS_TO_RETRY else 0
     for order, from_top in (
-        (sorted(indices, key=lambda i: (blocks[i].first, -blocks[i].last)), True),
+        (sorted(indices, key=lambda i: (blocks[i].first, -reach[i], -blocks[i].last)), True),
         (sorted(indices, key=lambda i: (-blocks[i].last, blocks[i].first)), False),
         (largest_first, False),
         (largest_first, True),
     ):
         for _ in range(1 + retries):
-            offsets = _place(order, clearances[from_top])
+            offsets = _place(order, clearances(from_top))
             ends = offsets + sizes
             yield ends.max() - ends if from_top else offsets
             highest = int(ends.argmax())
@@ -99,17 +121,15 @@ def _neighbours(blocks: Sequence[Block]) -> list[list[int]]:
 
 
 def _clearances(sizes: list[int], neighbours: list[list[int]], leads: Leads) -> _Clearances:
-    return [
-        [
-            (
-                other,
-                min(leads.get((index, other), size), size),
-                min(leads.get((other, index), sizes[other]), sizes[other]),
-            )
-            for other in neighbours[index]
-        ]
-        for index, size in enumerate(sizes)
+    found = [
+        [(other, size, sizes[other]) for other in others]
+        for size, others in zip(sizes, neighbours, strict=True)
     ]
+    for a, b in (*leads, *(pair[::-1] for pair in leads)):
+        if b in neighbours[a]:
+            below, above = leads.get((a, b), sizes[a]), leads.get((b, a), sizes[b])
+            found[a][neighbours[a].index(b)] = b, min(below, sizes[a]), min(above, sizes[b])
+    return found
 
 
 def _place(order: list[int], clearances: _Clearances) -> Integers:

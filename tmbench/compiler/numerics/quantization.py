@@ -1,6 +1,7 @@
 """Scales as the fixed-point multipliers and clamps that kernels use."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,9 +32,16 @@ def scales(tensor: Tensor) -> Array:
             "quantised numbers of that type",
             "Quantise this tensor, or make it float32 or int32.",
         )
-    values = np.array(tensor.quantization.scales, np.float32)
-    require(np.all(np.isfinite(values) & (values >= 0)), f"{tensor.name!r} has an invalid scale")
+    values, valid = _as_float32(tuple(tensor.quantization.scales))
+    require(valid, f"{tensor.name!r} has an invalid scale")
     return values
+
+
+@lru_cache(maxsize=256)  # a layer is lowered again for each height of band
+def _as_float32(numbers: tuple[float, ...]) -> tuple[Array, bool]:
+    values = np.array(numbers, np.float32)
+    values.flags.writeable = False
+    return values, bool(np.all(np.isfinite(values) & (values >= 0)))
 
 
 def scale(tensor: Tensor) -> np.float32:
@@ -98,9 +106,14 @@ def activation_range(activation: str, output: Tensor) -> tuple[int, int]:
     low, high = limits(output)
 
     def quantize(bound: float) -> int:
-        with np.errstate(all="ignore"):
-            steps = np.clip(np.nan_to_num(np.float32(bound) / scale(output)), -(2.0**33), 2.0**33)
-        return min(max(zero_point(output) + int(round_half_away(steps)), low), high)
+        return min(max(_steps(bound, scale(output)) + zero_point(output), low), high)
 
     least, most = activation_bounds(activation)
     return quantize(least), quantize(most)
+
+
+@lru_cache(maxsize=256)
+def _steps(value: float, step: np.float32) -> int:
+    with np.errstate(all="ignore"):
+        steps = np.clip(np.nan_to_num(np.float32(value) / step), -(2.0**33), 2.0**33)
+    return int(round_half_away(steps))

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from tmbench.compiler.binding import scratch_bytes
 from tmbench.compiler.engines.common.vectors import vectors_of
 from tmbench.compiler.lower import copy_call, lowered
-from tmbench.compiler.lowering import ALIGNMENT, Call, Node
+from tmbench.compiler.lowering import ALIGNMENT, Call, Cpu, Node
 from tmbench.compiler.schedule import costs
 from tmbench.compiler.schedule.bands import Banding, band, on_one_pixel, padding_byte, with_rows
 from tmbench.compiler.schedule.stages import Stage, Store
-from tmbench.compiler.schedule.turns import OVERRUN_BYTES
 from tmbench.model.graph import Tensor
+
+# A kernel may write this far past its last row, as it may past any tensor.
+_OVERRUN_BYTES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,25 +26,29 @@ class Action:
     kernel: str = ""  # for the report; empty unless this is the stage's own work
     makes: Tensor | None = None  # the place that holds new rows of the stage's output
     own: Mapping[Tensor, Store] = field(default_factory=dict)  # tensors with a buffer to themselves
+    missing: tuple[int, int] | None = None  # for a band of the stage's node, as in `bands.band`
+
+    @cached_property
+    def scratch(self) -> int:
+        return scratch_bytes(self.calls)
 
 
 def room(rows: int, row_bytes: int) -> int:
     """The bytes of a buffer for rows. Unaligned rows need spare bytes for a kernel's overrun."""
-    return rows * row_bytes + (OVERRUN_BYTES if row_bytes % ALIGNMENT else 0)
+    return rows * row_bytes + (_OVERRUN_BYTES if row_bytes % ALIGNMENT else 0)
 
 
 class Bands:
     """Makes the actions of stages. Many chains are tried, and they share their bands' nodes."""
 
-    def __init__(self, lean: bool):
-        self._lean = lean
-        self._nodes: dict[tuple[Banding, int, tuple[int, int]], Node] = {}
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[Banding, int, tuple[int, int], Cpu], Node] = {}
 
-    def action(self, stage: Stage, missing: tuple[int, int]) -> Action:
+    def action(self, stage: Stage, missing: tuple[int, int], cpu: Cpu) -> Action:
         if (how := stage.how) is None:
             return _copy(stage, stage.inputs[0], stage.output, stage.band)
-        if (key := (how, stage.band, missing)) not in self._nodes:
-            self._nodes[key] = replace(band(*key), cpu=replace(how.node.cpu, lean=self._lean))
+        if (key := (how, stage.band, missing, cpu)) not in self._nodes:
+            self._nodes[key] = replace(band(how, stage.band, missing), cpu=cpu)
         node = self._nodes[key]
         result = lowered(node)
         calls = result.calls
@@ -55,8 +63,17 @@ class Bands:
             costs.node_cycles(node) + costs.turn_cycles(node),
             result.kernel if result.calls else "copy",
             node.output,
+            missing=missing,
         )
         return _through_aligned_buffers(action) if how.needs_alignment else action
+
+    def again(self, action: Action, lean: bool = False, most_scratch: int | None = None) -> Action:
+        """The action under these limits on its engine. One that only moves rows has no engine."""
+        if action.missing is None:
+            return action
+        cpu = replace(action.stage.node.cpu, lean=lean, most_scratch=most_scratch)
+        other = self.action(action.stage, action.missing, cpu)
+        return replace(other, own=dict(zip(other.own, action.own.values(), strict=True)))
 
 
 def _through_aligned_buffers(action: Action) -> Action:
@@ -69,7 +86,7 @@ def _through_aligned_buffers(action: Action) -> Action:
             places[tensor] = store
             continue
         rows = replace(tensor)
-        places[rows], own[tensor] = store, _own(tensor)
+        places[rows], own[tensor] = store, own_store(tensor)
         cycles += costs.copy_cycles(node, tensor.nbytes)
         if tensor is action.makes:
             calls, makes = (*calls, copy_call(node.cpu, tensor, rows, store.row_bytes)), rows
@@ -78,7 +95,7 @@ def _through_aligned_buffers(action: Action) -> Action:
     return replace(action, calls=calls, places=places, cycles=cycles, makes=makes, own=own)
 
 
-def _own(tensor: Tensor) -> Store:
+def own_store(tensor: Tensor) -> Store:
     return Store(tensor, 1, tensor.nbytes, rolls=True)
 
 
@@ -95,11 +112,11 @@ def roll(stage: Stage, store: Store, count: int) -> Action:
 
 def pad(stage: Stage, store: Store, count: int) -> Action:
     rows = with_rows(store.tensor, count)
-    call = _fill(rows, padding_byte(store.tensor))
+    call = fill(rows, padding_byte(store.tensor))
     return Action(stage, (call,), {rows: store}, costs.copy_cycles(stage.node, rows.nbytes))
 
 
-def _fill(tensor: Tensor, byte: int) -> Call:
+def fill(tensor: Tensor, byte: int) -> Call:
     return Call("bytes.h", "fill_bytes", {}, (tensor, byte, tensor.nbytes))
 
 
@@ -110,7 +127,7 @@ def total(stage: Stage) -> tuple[Action, Action, Action]:
     if of_sums := lowered(node).of_sums:
         totals = Tensor("sums", "float32" if rows.type == "float32" else "int32", (channels,))
         output, widths = replace(node.output), vectors.sums
-        first, first_places = _fill(totals, 0), {}
+        first, first_places = fill(totals, 0), {}
         last: tuple[Call, ...] = (of_sums(totals, output),)
     else:
         ending = on_one_pixel(node)
@@ -121,7 +138,7 @@ def total(stage: Stage) -> tuple[Action, Action, Action]:
     lanes = max(n for n in (1, *widths.get(rows.type, ())) if channels % n == 0)
     shape = {"lanes": lanes, "channels": channels, "pixels": rows.size // channels}
     take = Call("row_sums.h", "take_pixels", shape | {"largest": not of_sums}, (rows, totals))
-    own, turn = {totals: _own(totals)}, costs.turn_cycles(node)
+    own, turn = {totals: own_store(totals)}, costs.turn_cycles(node)
     kernel = vectors.family if lanes > 1 else "portable"
     return (
         Action(stage, (first,), first_places, costs.copy_cycles(node, totals.nbytes), own=own),

@@ -3,6 +3,7 @@
 A band is an ordinary node on shorter tensors, so no lowering and no kernel knows about rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -50,11 +51,16 @@ ROW_FOR_ROW = Reach()
 @dataclass(frozen=True, eq=False)
 class Banding:
     node: Node
-    kind: Literal["map", "convolution", "pool", "pad", "total"]
+    kind: Literal["map", "convolution", "pool", "pad", "total", "dense"]
     inputs: tuple[Tensor, ...]  # those that are read by rows; any others are read whole
-    rows: Rows  # of the output; for a "total", which ends with a single pixel, of the input
+    rows: Rows  # of the output, or of the input if it `sums_up`
     reach: Reach = ROW_FOR_ROW
     across: tuple[int, int] = (0, 0)  # a window's padding along the axis that is not the rows'
+
+    @property
+    def sums_up(self) -> bool:
+        """Whether it takes in all of its input before it makes its output, a single pixel."""
+        return self.kind in ("total", "dense")
 
     @property
     def stores_padding(self) -> bool:
@@ -74,7 +80,8 @@ def padding_byte(tensor: Tensor) -> int:
     return quantization.zero_points[0] & 0xFF if quantization and has_zero else 0
 
 
-def banding(node: Node) -> Banding | None:
+def banding(node: Node, root: Callable[[Tensor], Tensor]) -> Banding | None:
+    """`root` gives the tensor that a view renames."""
     if node.custom or touches_state(node) or len(node.outputs) != 1:
         return None
     result = lowered(node)
@@ -85,7 +92,12 @@ def banding(node: Node) -> Banding | None:
         return _elementwise(node, computed)
     if node.name == "CONCATENATION":
         return _concatenation(node, computed)
-    if computed != node.inputs[:1] or (source := rows_of(node.input(0))) is None:
+    if computed != node.inputs[:1]:
+        return None
+    if _is_one_dense_row(node):  # its input is usually flattened, and the root still has rows
+        source = rows_of(root(node.input(0)))
+        return source and Banding(node, "dense", computed, source)
+    if (source := rows_of(node.input(0))) is None:
         return None
     if result.of_sums is not None or _is_largest_of_all_pixels(node):
         return Banding(node, "total", computed, source)
@@ -126,6 +138,18 @@ def with_rows(tensor: Tensor, count: int) -> Tensor:
     assert rows is not None
     shape = (*tensor.shape[: rows.axis], count, *tensor.shape[rows.axis + 1 :])
     return replace(tensor, shape=shape, shape_signature=None)
+
+
+def _is_one_dense_row(node: Node) -> bool:
+    """Whether each output is all of the input times one channel's weights, as they are stored."""
+    if node.name not in ("FULLY_CONNECTED", "CONV_2D"):
+        return False
+    source, weights, bias = node.input(0), node.input(1), node.optional(2)
+    if weights.type == "int4" or any(t and t.lookup is not None for t in (weights, bias)):
+        return False
+    if node.name == "CONV_2D":
+        return node.options["padding"] == "VALID" and source.shape == (1, *weights.shape[1:])
+    return source.size == weights.shape[-1]
 
 
 def _is_largest_of_all_pixels(node: Node) -> bool:

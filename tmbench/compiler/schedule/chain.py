@@ -6,12 +6,12 @@ so a kernel always finds its rows next to each other, and nothing is computed tw
 
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
-from tmbench.compiler.binding import scratch_bytes
 from tmbench.compiler.code import aligned
 from tmbench.compiler.lowering import Node
-from tmbench.compiler.schedule import actions
+from tmbench.compiler.schedule import actions, dense
 from tmbench.compiler.schedule.actions import Action, Bands
 from tmbench.compiler.schedule.bands import Banding
 from tmbench.compiler.schedule.stages import Stage, Store, wire
@@ -29,9 +29,26 @@ class Chain:
     turns: tuple[tuple[int, tuple[int, ...]], ...]
     # The stores that are not whole tensors: their bytes, and their first and last action.
     buffers: Mapping[Store, tuple[int, int, int]]
-    leads: Mapping[Tensor, Mapping[Tensor, int]]  # by whole output, and whole input
-    workspace: int  # the most bytes of those stores and of scratch at one time
-    cycles: float
+    # A whole output or a rolling buffer may overlap a whole input, if it starts at least this many
+    # bytes before it. One that is first written late may start inside it: its lead is negative.
+    leads: Mapping[Store, Mapping[Tensor, int]]
+    held: tuple[int, ...]  # for each action, the bytes of those stores that are live then
+    counts: tuple[int, ...]  # how many turns each action has
+    bands: Bands  # which made the actions
+
+    @cached_property
+    def workspace(self) -> int:
+        """The most bytes of those stores and of scratch at one time."""
+        return max(a.scratch + held for a, held in zip(self.actions, self.held, strict=True))
+
+    @cached_property
+    def cycles(self) -> float:
+        return sum(a.cycles * count for a, count in zip(self.actions, self.counts, strict=True))
+
+    def bytes_of(self, store: Store) -> int:
+        if store in self.buffers:
+            return self.buffers[store][0]
+        return actions.room(store.height, store.row_bytes) if store.height > 1 else store.row_bytes
 
 
 def plan_chain(
@@ -58,15 +75,21 @@ def plan_chain(
         size = actions.room(order.capacity[store], store.row_bytes)
         buffers[store] = size, min(meanwhile), max(meanwhile)
 
-    leads: dict[Tensor, dict[Tensor, int]] = {}
-    for (output, source), lead in order.leads.items():
-        if not any(_reads_whole(stage, source.tensor) for stage in wiring.stages):
-            leads.setdefault(output.tensor, {})[source.tensor] = lead
-    workspace = max(
-        scratch_bytes(action.calls)
-        + sum(aligned(size) for size, first, last in buffers.values() if first <= now <= last)
-        for now, action in enumerate(found)
+    by_rows = [
+        (position, source.tensor)
+        for position, source in enumerate(order.sources)
+        if not any(_reads_whole(stage, source.tensor) for stage in wiring.stages)
+    ]
+    leads = {
+        store: {tensor: found[position] for position, tensor in by_rows}
+        for store, found in script.leads.items()
+        if len(order.busy.get(store, ())) <= 1  # those that empty between turns share other memory
+    }
+    held = (
+        sum(aligned(size) for size, first, last in buffers.values() if first <= now <= last)
+        for now in range(len(found))
     )
+    counts = Counter(sequence)
     return Chain(
         tuple(node if isinstance(node, Node) else node.node for node in nodes),
         tuple(wiring.views),
@@ -74,9 +97,33 @@ def plan_chain(
         tuple(zip(sequence, (rows for _, rows in script.turns), strict=True)),
         buffers,
         leads,
-        workspace,
-        sum(found[n].cycles * count for n, count in Counter(sequence).items()),
+        tuple(held),
+        tuple(counts[position] for position in range(len(found))),
+        bands,
     )
+
+
+def lean(chain: Chain) -> Chain:
+    """The same turns, with engines that save RAM for the actions that set the workspace."""
+    found, held, workspace = list(chain.actions), chain.held, max(chain.held)
+    for at in sorted(range(len(found)), key=lambda at: -found[at].scratch - held[at]):
+        if found[at].scratch + held[at] <= workspace:
+            break
+        found[at] = chain.bands.again(found[at], lean=True)
+        workspace = max(workspace, found[at].scratch + held[at])
+    return replace(chain, actions=tuple(found))
+
+
+def with_scratch(chain: Chain, rooms: Sequence[int]) -> Chain:
+    """The same turns. Each action gets the fastest engine whose scratch fits its room, in bytes."""
+
+    def fastest(action: Action, room: int) -> Action:
+        other = chain.bands.again(action)
+        if other.scratch > room:
+            other = chain.bands.again(action, most_scratch=max(room, 0))
+        return min(action, other, key=lambda each: (each.scratch > room, each.cycles))
+
+    return replace(chain, actions=tuple(map(fastest, chain.actions, rooms)))
 
 
 def _own_buffers(found: Sequence[Action]) -> dict[Store, tuple[int, int, int]]:
@@ -99,22 +146,28 @@ class _Script:
     def __init__(self, order: Order, bands: Bands):
         self.actions: dict[Hashable, Action] = {}
         self.turns: list[tuple[Action, tuple[int, ...]]] = []
+        self.leads: dict[Store, list[int]] = {}  # for each of the order's sources
+        self._highest: dict[Store, int] = {}  # how many of a store's rows have been written to
         self._capacity = order.capacity
         self._bands = bands
         self._top = {store: -store.before for store in order.capacity}  # the row at its start
 
     def add(self, turn: Turn) -> None:
-        stage, store, first, end, oldest, number = turn
+        stage, store, first, end, oldest, number, consumed = turn
         if store.rolls and end - self._top[store] > self._capacity[store]:
             if kept := first - oldest:
                 rows = oldest - self._top[store], 0
                 self._take(("roll", store, kept), lambda: actions.roll(stage, store, kept), rows)
             self._top[store] = oldest
         written = first - self._top.get(store, 0)
+        if (rows_used := written + end - first) > self._highest.get(store, 0):
+            self._highest[store] = rows_used
+            leads = [actions.room(rows_used, store.row_bytes) - done for done in consumed]
+            self.leads[store] = list(map(max, leads, self.leads.get(store, leads)))
         if number is None:
             count = end - first
             self._take(("pad", store, count), lambda: actions.pad(stage, store, count), (written,))
-        elif stage.how and stage.how.kind == "total":
+        elif stage.how and stage.how.sums_up:
             self._add_total(stage, number)
         else:
             self._add_band(stage, number, written)
@@ -124,15 +177,18 @@ class _Script:
         if not stage.pads:
             missing = max(-start, 0), max(start + input_rows(stage) - stage.inputs[0].height, 0)
         rows = [start + missing[0] - self._top.get(store, 0) for store in stage.inputs]
-        self._take((stage, missing), lambda: self._bands.action(stage, missing), (*rows, written))
+        make = partial(self._bands.action, stage, missing, stage.node.cpu)
+        self._take((stage, missing), make, (*rows, written))
 
     def _add_total(self, stage: Stage, number: int) -> None:
         start = first_row(stage, number) - self._top.get(stage.inputs[0], 0)
+        is_dense = stage.how is not None and stage.how.kind == "dense"
         if number == 0:
-            begin, add, end = actions.total(stage)
+            begin, add, end = dense.running_sums(stage) if is_dense else actions.total(stage)
             self.actions |= {(stage, "begin"): begin, (stage, "add"): add, (stage, "end"): end}
             self.turns.append((begin, (start,) * len(begin.places)))
-        self.turns.append((self.actions[stage, "add"], (start,)))
+        rows = (start, number) if is_dense else (start,)  # its weights have a row for each turn
+        self.turns.append((self.actions[stage, "add"], rows))
         if number == stage.turns - 1:
             self.turns.append((self.actions[stage, "end"], (0,)))
 

@@ -1,13 +1,15 @@
 """The bytes that are live at each node of an order, without planning any memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from tmbench.compiler.binding import decoded_elements, scratch_bytes
+from tmbench.compiler.binding import decoded_elements
 from tmbench.compiler.code import aligned
 from tmbench.compiler.ir import VIEW
 from tmbench.compiler.lower import lowered
 from tmbench.compiler.lowering import Body, Node
+from tmbench.compiler.memory.planner import shared_bytes
+from tmbench.compiler.schedule.costs import scratch_of
 from tmbench.model.graph import Tensor
 
 # Bytes, rounded down, on a 32-bit core: TFLM's allocators and its records of the inputs and
@@ -65,9 +67,10 @@ class Liveness:
         """The live bytes while the node at `position`, or a lean copy of it, runs whole."""
         return self.cuts[position] + self.growth(node, self.ending(position, position, [node]))
 
-    def least_of_tflm(self) -> int:
-        """The fewest bytes in which TFLM could run these nodes: its tensors never overlap, and it
-        keeps records of the model and of each operator in its arena."""
+    def lean_limit(self) -> int:
+        """The bytes above which a node gives up its scratch under `--optimize ram`, whatever that
+        costs in time: tensors that never overlap, and a little for each operator. Any build of TFLM
+        takes more. compiler/tflm_arena.py has the closer figure that limits the default."""
         tensors = (
             self.cuts[position] + sum(map(size, self.writes(node))) + _tflm_scratch(node)
             for position, node in enumerate(self.nodes)
@@ -84,10 +87,20 @@ class Liveness:
         written = sum(map(size, self.writes(node)))
         if node.bodies or node.name == VIEW:
             return written
-        result = lowered(node)
-        offers = [(t, lead) for t, lead in result.leads.items() if self.root(t) in ending]
-        shared = max(overlaps(node.outputs[0], offers), default=0) if written else 0
-        return written + scratch_bytes(result.calls) - shared
+        offers = [(size(node.outputs[0]), lowered(node).leads)] if written else []
+        return written + scratch_of(node) - self.shared(offers, ending)
+
+    def shared(
+        self, buffers: Sequence[tuple[int, Mapping[Tensor, int]]], ending: Sequence[Tensor]
+    ) -> int:
+        """The most bytes that buffers can share with one of the tensors that are `ending`.
+        Each buffer is given as its size, and its leads before those that it may overlap."""
+        by_source: dict[Tensor, list[tuple[int, int]]] = {}
+        for bytes_, leads in buffers:
+            for source, lead in leads.items():
+                if self.root(source) in ending:
+                    by_source.setdefault(source, []).append((aligned(bytes_), aligned(lead)))
+        return max((shared_bytes(size(t), found) for t, found in by_source.items()), default=0)
 
 
 def _tflm_records(node: Node) -> int:
@@ -112,8 +125,3 @@ def _tflm_scratch(node: Node) -> int:
 
 def size(tensor: Tensor) -> int:
     return aligned(tensor.nbytes)
-
-
-def overlaps(output: Tensor, leads: Sequence[tuple[Tensor, int]]) -> Iterator[int]:
-    """The bytes that the output can share with each input."""
-    return (max(min(size(output) - aligned(max(n, 0)), size(source)), 0) for source, n in leads)

@@ -1,6 +1,7 @@
 """Reorders independent branches, where that lowers the peak of live bytes."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from tmbench.compiler.ir import touches_state
@@ -25,6 +26,8 @@ class _Partial(NamedTuple):
 def reordered(body: Body) -> Body:
     if any(c.waits for node in body.nodes if not node.bodies for c in lowered(node).calls):
         return body  # all that comes before such a call runs in every inference
+    if all(set(earlier.outputs) & set(later.inputs) for earlier, later in pairwise(body.nodes)):
+        return body  # it has no branches
     search = _Search(body)
     order: list[int] = []
     beam = [search.start()]

@@ -5,15 +5,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tmbench.compiler.binding import scratch_bytes
 from tmbench.compiler.ir import VIEW
 from tmbench.compiler.lower import lowered
-from tmbench.compiler.lowering import Body, Call, Cpu, Node, Obstacle
+from tmbench.compiler.lowering import Body, Cpu, Node, Obstacle
 from tmbench.compiler.schedule.actions import Bands
 from tmbench.compiler.schedule.bands import Banding, banding
-from tmbench.compiler.schedule.chain import Chain, plan_chain
-from tmbench.compiler.schedule.costs import node_cycles
-from tmbench.compiler.schedule.liveness import Liveness, overlaps, size
+from tmbench.compiler.schedule.chain import Chain, lean, plan_chain, with_scratch
+from tmbench.compiler.schedule.costs import node_cycles, scratch_of
+from tmbench.compiler.schedule.liveness import Liveness, size
 
 Group = Node | Chain
 
@@ -23,7 +22,9 @@ _LEAN_SHARE = 0.02  # of the bytes that are needed: less scratch than this is no
 _NEGLIGIBLE_SCRATCH = 256  # bytes: TFLM's records of any model take more
 _LARGE_SCRATCH = 12288  # bytes: with a part of this, a layer can be nearly as fast
 _NEAR_PEAK = 0.7  # of the peak: a node that needs more is also tried with less scratch
-_MOST_SLOWER = 1.5  # than a lean node, for one with still less scratch
+_AT_PEAK = 0.9  # of the peak: a lean node that needs more is tried with still less
+_MOST_SLOWER = 1.5  # than a lean node or chain, for one with still less scratch
+_LARGE_SHARE = 0.25  # of the bytes that a chain needs: with more scratch, it is tried with half
 _NEGLIGIBLE = 0.003  # of an inference: a chain that costs less is not tried with wider bands
 _MOST_SCHEDULES = 10
 _LEAST_STEP = 1.03  # between the budgets of two schedules
@@ -50,39 +51,52 @@ def plain(body: Body) -> Schedule:
     return Schedule(body.nodes, sum(map(node_cycles, body.nodes)))
 
 
-def smaller_schedules(body: Body, chains: bool = True) -> list[Schedule]:
-    """Each is the fastest within some budget of bytes. The planner decides its real size."""
+def cycles_of(group: Group) -> float:
+    """A chain is never faster than its nodes run whole, whatever its actions' estimates say."""
+    if isinstance(group, Node):
+        return node_cycles(group)
+    return max(group.cycles, sum(map(node_cycles, group.nodes)) + len(group.turns))
+
+
+def smaller_schedules(body: Body, limit: int | None = None, chains: bool = True) -> list[Schedule]:
+    """Each is the fastest within some budget of bytes. The planner decides its real size.
+
+    `limit` is the bytes that the default may take, beside the state.
+    """
     if not body.nodes:
         return []
-    finder = _Finder(body, chains)
+    limit = Liveness(body).lean_limit() if limit is None else limit
+    finder = _Finder(body, limit, chains)
     by_end: list[list[_Option]] = [[] for _ in range(len(body.nodes) + 1)]
     for option in finder.options():
         by_end[option.end].append(option)
-    least = [0.0]
+    least = [0]
     for options in by_end[1:]:
         least.append(min(max(least[option.first], option.need) for option in options))
-    budget, most = least[-1], max(option.need for option in finder.whole)
+    most = max(option.need for option in finder.whole)
+    budget: float = least[-1]
     step = max((most / max(budget, 1)) ** (1 / _MOST_SCHEDULES), _LEAST_STEP)
-    found: dict[tuple[Group, ...], Schedule] = {}
+    found = []
     while budget < most:
-        schedule = _fastest(by_end, budget)
-        found[schedule.groups] = schedule
+        found.append(_fastest(by_end, budget))
         budget = max(budget, 1) * step
     # The planner cannot always fit neighbours that are all near the peak, so one schedule keeps
     # further below it wherever that is cheap.
-    schedule = _fastest(by_end, least[-1], lambda option: option.cycles * option.need**2)
-    found[schedule.groups] = schedule
-    if least[-1] <= finder.tflm_need < most:  # the default may take this much, and no more
-        schedule = _fastest(by_end, finder.tflm_need)
-        found[schedule.groups] = schedule
-    return list(found.values())
+    found.append(_fastest(by_end, least[-1], lambda option: option.cycles * option.need**2))
+    if least[-1] <= limit < most:  # the default may take this much, and no more
+        found.append(_fastest(by_end, limit))
+    return list(dict.fromkeys(map(_schedule, found)))
+
+
+def _schedule(taken: Sequence[_Option]) -> Schedule:
+    return Schedule(tuple(option.group for option in taken), sum(option.cycles for option in taken))
 
 
 def _fastest(
     by_end: list[list[_Option]],
     budget: float,
     price: Callable[[_Option], float] = lambda option: option.cycles,
-) -> Schedule:
+) -> list[_Option]:
     prices, last = [0.0], [by_end[1][0]]
     for options in by_end[1:]:
         fitting = (option for option in options if option.need <= budget)
@@ -93,17 +107,18 @@ def _fastest(
     while end:
         taken.append(last[end])
         end = last[end].first
-    taken.reverse()
-    return Schedule(tuple(option.group for option in taken), sum(option.cycles for option in taken))
+    return taken[::-1]
 
 
 class _Finder:
-    def __init__(self, body: Body, chains: bool):
+    def __init__(self, body: Body, limit: int, chains: bool):
         self._live = live = Liveness(body)
-        self.tflm_need = live.least_of_tflm()
-        self._bands = {lean: Bands(lean) for lean in (False, True)}
+        self._limit = limit
+        self._lean_limit = min(live.lean_limit(), limit)
+        self._bands = Bands()
         self._members = [
-            node if node.name == VIEW else banding(node) if chains else None for node in body.nodes
+            node if node.name == VIEW else banding(node, live.root) if chains else None
+            for node in body.nodes
         ]
         self.whole = [
             _Option(position, position + 1, node, live.need(position, node), node_cycles(node))
@@ -119,12 +134,13 @@ class _Finder:
             for position in span:
                 covering[position].append(span)
         tried: dict[range, list[_Option]] = {}
+        less: dict[_Option, list[_Option]] = {}
         floor = 0
         for whole in sorted(self.whole, key=lambda option: -option.need):
             if whole.need <= floor * _NEAR_PEAK:
                 break
-            lean = self._lean(whole)
-            yield from lean
+            leaner = self._lean(whole, floor)
+            yield from leaner
             if whole.need <= floor:
                 continue
             for span in covering[whole.first]:
@@ -132,7 +148,11 @@ class _Finder:
                     tried[span] = list(self._chains(span))
                     yield from tried[span]
             chains = (option for span in covering[whole.first] for option in tried[span])
-            floor = max(floor, min(option.need for option in (whole, *lean, *chains)))
+            smallest = min((whole, *leaner, *chains), key=lambda option: option.need)
+            if smallest.need > floor and smallest not in less:
+                less[smallest] = self._with_less_scratch(smallest)
+                yield from less[smallest]
+            floor = max(floor, min(option.need for option in (smallest, *less.get(smallest, ()))))
 
     def _spans(self) -> Iterator[range]:
         """A chain is worth trying only between two cuts that are smaller than all within it.
@@ -143,42 +163,42 @@ class _Finder:
         for first, member in enumerate(members):
             if not isinstance(member, Banding):
                 continue
-            within = math.inf
+            least = math.inf
             for end in range(first + 1, min(first + _LONGEST_CHAIN, len(members)) + 1):
                 if members[end - 1] is None:
                     break
-                if isinstance(members[end - 1], Banding) and cuts[end] < within:
+                if isinstance(members[end - 1], Banding) and cuts[end] < least:
                     yield range(first, end)
-                within = min(within, cuts[end])
-                if within <= cuts[first]:
+                least = min(least, cuts[end])
+                if least <= cuts[first]:
                     break
 
-    def _lean(self, whole: _Option) -> list[_Option]:
-        """Slower ways to run a node, with less scratch. While it needs more RAM than TFLM would,
-        its scratch is halved again and again, whatever that costs in time."""
+    def _lean(self, whole: _Option, floor: int) -> list[_Option]:
+        """Slower ways to run a node, with less scratch. While it is over the lean limit,
+        its scratch is halved again and again, whatever that costs in time. Some other node needs
+        `floor` bytes, however it runs."""
         node = self._live.nodes[whole.first]
         if node.bodies:
             return []
         options = [whole]
-        scratch = scratch_bytes(lowered(node).calls)
-        if 0 < (excess := whole.need - self.tflm_need) < scratch:
-            options.append(self._for_cpu(whole, replace(node.cpu, most_scratch=scratch - excess)))
+        scratch = scratch_of(node)
+        for limit in dict.fromkeys((self._limit, self._lean_limit)):
+            if 0 < (room := scratch - (whole.need - limit)) < scratch:
+                options.append(self._for_cpu(whole, replace(node.cpu, most_scratch=room)))
         if scratch > _LARGE_SCRATCH:
             options.append(self._for_cpu(whole, replace(node.cpu, most_scratch=scratch * 2 // 3)))
         # An engine that takes whole lines, one channel at a time, overlaps little of its input.
         lead = max(lowered(node).leads.values(), default=0) * (node.name == "DEPTHWISE_CONV_2D")
-        worthwhile = lead > whole.need * _LEAN_SHARE or _worth_saving(
-            lowered(node).calls, whole.need
-        )
-        if whole.need > self.tflm_need or worthwhile:
-            options.append(self._for_cpu(whole, replace(node.cpu, lean=True)))
-            leaner = options[-1].group
-            assert isinstance(leaner, Node)
-            if _worth_saving(calls := lowered(leaner).calls, options[-1].need):
-                less = replace(leaner.cpu, most_scratch=scratch_bytes(calls) * 3 // 5)
-                if (least := self._for_cpu(whole, less)).cycles < options[-1].cycles * _MOST_SLOWER:
+        worthwhile = max(lead, scratch) > whole.need * _LEAN_SHARE
+        if whole.need > self._lean_limit or worthwhile or (scratch and whole.need > floor):
+            options.append(first := self._for_cpu(whole, replace(node.cpu, lean=True)))
+            assert isinstance(first.group, Node)
+            left = scratch_of(first.group)
+            if first.need > floor * _AT_PEAK and left > first.need * _LEAN_SHARE:
+                less = replace(first.group.cpu, most_scratch=left * 3 // 5)
+                if (least := self._for_cpu(whole, less)).cycles < first.cycles * _MOST_SLOWER:
                     options.append(least)
-        while options[-1].need > self.tflm_need and scratch > _NEGLIGIBLE_SCRATCH:
+        while options[-1].need > self._lean_limit and scratch > _NEGLIGIBLE_SCRATCH:
             scratch //= 2
             cpu = replace(node.cpu, lean=True, most_scratch=scratch)
             options.append(self._for_cpu(options[-1], cpu))
@@ -203,39 +223,44 @@ class _Finder:
         if (around - min(largest)) * _LEAST_STEP >= without:
             return
 
-        def option(rows: int, lean: bool) -> _Option | None:
+        def option(rows: int) -> _Option | None:
             try:
-                chain = plan_chain(members, later, rows, self._bands[lean])
+                chain = plan_chain(members, later, rows, self._bands)
             except Obstacle:  # such as a band of a pool that lies wholly in its padding
                 chain = None
             if chain is None:
                 return None
-            shared = (
-                saved
-                for output, leads in chain.leads.items()
-                for saved in overlaps(
-                    output, [p for p in leads.items() if live.root(p[0]) in ending]
-                )
-            )
-            need = around - max(shared, default=0) + chain.workspace
-            # A chain is never faster than its nodes run whole, whatever the estimate says.
-            cycles = max(chain.cycles, sum(whole.cycles for whole in wholes) + len(chain.turns))
-            return _Option(span.start, span.stop, chain, need, cycles)
+            offers = [(chain.bytes_of(store), leads) for store, leads in chain.leads.items()]
+            need = around - live.shared(offers, ending) + chain.workspace
+            return _Option(span.start, span.stop, chain, need, cycles_of(chain))
 
-        if (thinnest := option(1, lean=False)) is None:
+        if (thinnest := option(1)) is None:
             return
-        assert isinstance(thinnest.group, Chain)
-        if any(_worth_saving(action.calls, thinnest.need) for action in thinnest.group.actions):
-            yield from filter(None, [option(1, lean=True)])
-        wider = (option(rows, lean=False) for rows in _WIDER_BANDS)
-        for found in itertools.chain([thinnest], wider):
+        chain = thinnest.group
+        assert isinstance(chain, Chain)
+        if any(action.scratch > thinnest.need * _LEAN_SHARE for action in chain.actions):
+            yield _instead(thinnest, lean(chain))
+        for found in itertools.chain([thinnest], map(option, _WIDER_BANDS)):
             if found is None or found.need >= without:
                 break
             yield found
             if found.cycles - sum(whole.cycles for whole in wholes) < self._negligible:
                 break
 
+    def _with_less_scratch(self, option: _Option) -> list[_Option]:
+        """A chain that is otherwise the smallest, if giving up more scratch is worth the time."""
+        if not isinstance(chain := option.group, Chain):
+            return []
+        scratch = max(action.scratch for action in chain.actions)
+        if scratch < option.need * _LARGE_SHARE:
+            return []
+        rooms = [chain.workspace - scratch // 2 - held for held in chain.held]
+        less = _instead(option, with_scratch(chain, rooms))
+        return [less] if less.cycles < option.cycles * _MOST_SLOWER else []
 
-def _worth_saving(calls: Sequence[Call], need: int) -> bool:
-    """Whether the calls have enough scratch to ask the engines for less."""
-    return scratch_bytes(calls) > need * _LEAN_SHARE
+
+def _instead(option: _Option, chain: Chain) -> _Option:
+    """The option's chain with other engines."""
+    assert isinstance(option.group, Chain)
+    need = option.need - option.group.workspace + chain.workspace
+    return replace(option, group=chain, need=need, cycles=cycles_of(chain))

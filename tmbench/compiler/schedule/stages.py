@@ -77,15 +77,19 @@ def wire(
             if roots.get(tensor, tensor) in made and not _arrives(tensor, stores[tensor], how):
                 return None
         for tensor in how.inputs:
-            store = stores.setdefault(tensor, _store(tensor, rolls=False))
+            if tensor not in stores:
+                if how.kind == "dense":  # its input exists whole, so it gains nothing
+                    return None
+                stores[tensor] = _store(tensor, rolls=False)
+            store = stores[tensor]
             if how.stores_padding and not store.rolls:
                 band = _band(rows_of(tensor), tensor, most_rows * how.reach.stride)
                 copy = Stage(node, None, band, store.height // band, [store], _store(tensor, True))
                 store = _connect(copy, wiring)
             inputs.append(store)
-        band = _band(how.rows, how.inputs[0] if how.kind == "total" else node.output, most_rows)
+        band = _band(how.rows, inputs[0].tensor if how.sums_up else node.output, most_rows)
         output = Store(node.output, 1, node.output.nbytes, rolls=False)
-        if how.kind != "total":
+        if not how.sums_up:
             output = _store(node.output, rolls=node.output not in escapes)
         stage = Stage(node, how, band, how.rows.height // band, inputs, output)
         stores[node.output] = _connect(
@@ -96,7 +100,7 @@ def wire(
 
 def _arrives(tensor: Tensor, store: Store, reader: Banding) -> bool:
     """Whether the reader takes the tensor in the rows in which it is made."""
-    rows = rows_of(tensor)
+    rows = reader.rows if reader.sums_up else rows_of(tensor)
     return tensor in reader.inputs and rows is not None and rows.height == store.height
 
 

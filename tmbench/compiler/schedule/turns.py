@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from tmbench.compiler.schedule.stages import Stage, Store
 
-# A kernel may write this far past its last row, as it may past any tensor.
-OVERRUN_BYTES = 8
 _NO_ROW = 2**31
 
 
@@ -23,16 +21,16 @@ class Turn(NamedTuple):
     end: int
     oldest: int  # the store's first row that is still needed
     number: int | None  # which of the stage's bands; None for padding
+    consumed: tuple[int, ...]  # of each of the order's sources, the bytes that are needed no more
 
 
 @dataclass
 class Order:
+    sources: list[Store]  # the whole tensors that the chain reads by rows
     turns: list[Turn] = field(default_factory=list)
     capacity: dict[Store, int] = field(default_factory=dict)  # rows, of each store that rolls
     # For each of those, the ranges of turns in which it holds anything.
     busy: dict[Store, list[range]] = field(default_factory=dict)
-    # (whole output, whole input): how many bytes the writing gets ahead of the reading.
-    leads: dict[tuple[Store, Store], int] = field(default_factory=dict)
 
 
 def order_of(stages: Sequence[Stage]) -> Order:
@@ -64,12 +62,16 @@ def _needed_from(stage: Stage, number: int) -> int:
 
 class _Simulation:
     def __init__(self, stages: Sequence[Stage]):
-        self.order = Order()
+        sources = dict.fromkeys(i for stage in stages for i in stage.inputs if not i.writer)
+        self.order = Order(list(sources))
         self.done = dict.fromkeys(stages, 0)
         self._written = {stage.output: -stage.output.before for stage in stages}
         self._busy_since: dict[Store, int] = {}
-        self._sources = list(dict.fromkeys(i for s in stages for i in s.inputs if not i.writer))
         self._needed_from = {stage: _needed_from(stage, 0) for stage in stages}
+        self._oldest: dict[Store, int] = {}  # each store's first row that is still needed
+        self._consumed = (0,) * len(sources)
+        for store in (*sources, *self._written):
+            self._release(store)
 
     def run(self, stage: Stage) -> None:
         number, output = self.done[stage], stage.output
@@ -83,33 +85,36 @@ class _Simulation:
         self._write(stage, output, rows, number)
         self.done[stage] = number + 1
         self._needed_from[stage] = _needed_from(stage, number + 1)
+        for store in stage.inputs:
+            self._release(store)
+            if not store.writer:
+                self._consumed = tuple(
+                    min(max(self._oldest[source], 0), source.height) * source.row_bytes
+                    for source in self.order.sources
+                )
         for store in (*stage.inputs, output):
-            if store in self._busy_since and self._oldest(store) >= self._written[store]:
+            if store in self._busy_since and self._oldest[store] >= self._written[store]:
                 since = self._busy_since.pop(store)
                 self.order.busy.setdefault(store, []).append(range(since, len(self.order.turns)))
 
     def _supply(self, store: Store, end: int, reader: Stage) -> None:
         assert store.writer is not None
-        if self._written[store] < min(end, 0):
+        if self._written[store] < end <= 0:  # otherwise the padding comes with the first row
             self._write(store.writer, store, 0, None)
         while self._written[store] < min(end, store.height):
             self.run(store.writer)
         if self._written[store] < end:
             self._write(reader, store, end, None)
 
-    def _oldest(self, store: Store) -> int:
-        return min(map(self._needed_from.__getitem__, store.readers), default=_NO_ROW)
+    def _release(self, store: Store) -> None:
+        rows = map(self._needed_from.__getitem__, store.readers)
+        self._oldest[store] = min(rows, default=_NO_ROW)
 
     def _write(self, stage: Stage, store: Store, end: int, number: int | None) -> None:
         order, first = self.order, self._written[store]
-        oldest = min(self._oldest(store), first)
+        oldest = min(self._oldest[store], first)
         if store.rolls:
             order.capacity[store] = max(order.capacity.get(store, 0), end - oldest)
             self._busy_since.setdefault(store, len(order.turns))
-        elif end > first:
-            for source in self._sources:
-                read = min(max(self._oldest(source), 0), source.height) * source.row_bytes
-                ahead = end * store.row_bytes + OVERRUN_BYTES - read
-                order.leads[store, source] = max(order.leads.get((store, source), 0), ahead)
-        order.turns.append(Turn(stage, store, first, end, oldest, number))
+        order.turns.append(Turn(stage, store, first, end, oldest, number, self._consumed))
         self._written[store] = end

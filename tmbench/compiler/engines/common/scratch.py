@@ -27,6 +27,8 @@ def with_ram(work: Product, cycles: float, scratch: int) -> float:
     worth = _GROUPED_WORTH if work.layout.groups > 1 else _LATE_WORTH if late else _WORTH
     if work.node.cpu.lean:
         worth = _LEAN_WORTH
+    elif work.node.cpu.most_scratch is not None:  # the scheduler has found that much to be free
+        worth = _AMPLE_WORTH
     return cycles * (1 + worth * scratch / 1024)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tmbench.compiler.engines.common.window import Layout
 from tmbench.compiler.engines.common.work import Product, Weighted, Work
-from tmbench.compiler.engines.table import choose
+from tmbench.compiler.engines.table import choose, plan_of
 from tmbench.compiler.lowering import Call, Lowered, Node, Scratch, View, channel_blocks
 from tmbench.model.graph import Array, Tensor
 
@@ -16,7 +16,7 @@ _WIDEST_BLOCK = 4  # channels; blocks that are a multiple of this suit every eng
 def lower_work(work: Work, source: Tensor | None = None) -> Lowered:
     """The output may overlap `source`, if that is given: the work must then be the whole layer."""
     engine = choose(work)
-    plan = engine.plan(work)
+    plan = plan_of(engine, work)
     leads = {}
     if source and plan.lead is not None and source not in (work.layer.weights, work.layer.bias):
         leads[source] = plan.lead
