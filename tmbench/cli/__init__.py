@@ -16,18 +16,18 @@ from tmbench.base.errors import INTERRUPTED, explain
 from tmbench.cli.help import with_short_help
 
 _COMMANDS = {
-    "run": "Measure a model on a chip: time, memory, and whether it is right.",
+    "run": "Measure a model's time and memory on a chip, and check it.",
     "fit": "Show which chips hold a model, and how fast each runs it.",
-    "analyze": "Show a model's contents and needs, and whether it can run.",
-    "build": "Build the benchmark firmware for a model.",
-    "parse": "Read a log from a board or from tflm_benchmark.",
+    "analyze": "Show what is in a model, and whether it can run.",
+    "build": "Build the benchmark firmware for a model, without running it.",
+    "parse": "Make a report from a log of a board or of tflm_benchmark.",
     "compare": "Show what changed between two results; fail on a regression.",
-    "report": "Redraw or merge saved results.",
-    "convert": "Rewrite a model so that TFLM runs it correctly.",
+    "report": "Make reports from saved results, or merge them.",
+    "convert": "Convert an ONNX model, or mend, quantise or stream a .tflite one.",
     "compress": "Compress a model's weights into look-up tables.",
-    "export": "Write a model as a small library to ship.",
+    "export": "Write a model as a small library for your firmware.",
     "calibrate": "Write a chip file from times that you measured on a board.",
-    "targets": "List the chips and the other targets.",
+    "targets": "List the chips, the boards and the cores.",
     "doctor": "Check the compilers and simulators on this machine.",
 }
 
@@ -39,11 +39,14 @@ Examples:
 
 \b
 Exit codes:
-  0 every check held       2 wrong usage, or an input refused    130 interrupted
-  1 a check failed         3 a tool is missing or failed
+  0    Every check passed.
+  1    A check failed: a wrong output, a missed budget or a regression.
+  2    The command line was wrong, or an input was refused.
+  3    A tool is missing or failed.
+  130  The command was interrupted.
 
 \b
-Shell completion (or zsh_source, fish_source):
+Completion in bash (for other shells, use zsh_source or fish_source):
   eval "$(_TMBENCH_COMPLETE=bash_source tmbench)"
 """
 
@@ -100,7 +103,9 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="tmbench")
 def group() -> None:
-    """What a .tflite model costs on a microcontroller, and whether its output is right there."""
+    """Find out how long a .tflite or ONNX model takes on a microcontroller, whether it fits, and
+    whether it computes the right answer there.
+    """
 
 
 def main() -> None:

@@ -26,17 +26,25 @@ Examples:
 @section(
     "Reports",
     cloup.option("--verbose", "-v", is_flag=True, help="List every operator and tensor."),
-    option("--json", "FILE", "Save the whole analysis; - is standard output.", type=FILE),
-    option("--dot", "FILE", "Draw the graph for Graphviz; - is standard output.", type=FILE),
-    option("--ir", None, "Print the compiler's IR after each pass, and no analysis."),
+    option(
+        "--json", "FILE", "Save the whole analysis as JSON; - means standard output.", type=FILE
+    ),
+    option("--dot", "FILE", "Save the graph for Graphviz; - means standard output.", type=FILE),
+    option(
+        "--ir",
+        None,
+        "In place of the analysis, print the model after each of the compiler's passes.",
+    ),
 )
-@section("The plan of the arena", shared.target_option(), *options_of(CompilerOptions))
+@section("Planning the arena", shared.target_option(), *options_of(CompilerOptions))
 @section("A front end", *options_of(AudioOptions))
 def command(model: str, target: str | None, **options: Any) -> None:
-    """Show what is in MODEL, what it needs and what stops it.
+    """Show what is in MODEL, the memory that it needs, and anything that would stop it from
+    running.
 
-    This needs no compiler. The target matters only to the arena, through its kernels' scratch
-    memory. The exit code is 0 for any readable model, also one that cannot be run.
+    This needs no compiler. --target changes only the figures for the arena, because each
+    target's kernels need different scratch memory. The exit code is 0 for any model that can be
+    read, even if it cannot be run.
     """
     import msgspec
 
@@ -47,7 +55,7 @@ def command(model: str, target: str | None, **options: Any) -> None:
     if options["ir"]:
         if any(files.values()):
             raise click.UsageError(
-                "--ir prints the IR in place of the analysis: drop --json and --dot."
+                "--ir prints the model in place of the analysis, so leave out --json and --dot."
             )
         click.echo(_ir(shared.make_job(model, target, options)), nl=False)
         return

@@ -33,7 +33,10 @@ Examples:
 @section("Your TFLM library", *options_of(LibraryOptions))
 @section("Reports", *OUTPUT_OPTIONS)
 def command(model: str, target: str | None, **options: Any) -> None:
-    """Build the benchmark firmware for MODEL. A bare `tmbench run` then runs it."""
+    """Build the benchmark firmware for MODEL, and report its sizes.
+
+    `tmbench run`, without a model, then runs that firmware.
+    """
     from functools import partial
 
     from tmbench import bench

@@ -52,7 +52,8 @@ Examples:
 def command(times: tuple[str, ...], target: str, output: str, **options: Any) -> None:
     """Write a chip file whose wait states explain the times that you measured on a board.
 
-    Give each exported model with the time of one inference, or give results saved from a board.
+    Give each exported model with the time of one inference on the board. Or give the results
+    that `tmbench run --json` saved from a run on the board.
     """
     from tmbench.report.calibration import as_text
     from tmbench.suite.calibration import calibrate

@@ -29,8 +29,9 @@ Examples:
 def command(base: str, new: str, **options: Any) -> None:
     """Show what changed from the results in BASE to those in NEW, and fail on a regression.
 
-    Jobs are paired by name, target and runtime. The comparison also fails if a job is missing,
-    has failed, lacks a figure or has an unchecked output.
+    Each job is compared with the job in BASE that has the same name, target, runtime and
+    toolchain. The comparison also fails if a job is missing, has failed, lacks a figure, or has
+    outputs that were not checked.
     """
     from tmbench import api
 

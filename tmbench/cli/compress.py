@@ -27,21 +27,25 @@ _SWEEP_ONLY = ("target", "kernels", "simulator", "simulator_path", "timeout")
 
 @click.command(epilog=_EPILOG)
 @click.argument("model", type=FILE)
-@click.option("--bits", metavar="N", type=click.IntRange(1, 7), help="Bits for each weight.")
+@click.option(
+    "--bits", metavar="N", type=click.IntRange(1, 7), help="The number of bits for each weight."
+)
 @click.option(
     "--output", "-o", metavar="OUT", type=FILE, help="Where to write the compressed model."
 )
-@option("--sweep", None, "Measure every number of bits on --target, and write no model.")
-@option("--json", "FILE", "Save the figures; - is standard output.", type=FILE)
+@option(
+    "--sweep", None, "Measure the model with each number of bits on --target, and write no model."
+)
+@option("--json", "FILE", "Save the figures as JSON; - means standard output.", type=FILE)
 @input_options
-@target_option()
+@target_option(default="")
 @kernels_option
 @simulator_options
 def command(model: str, bits: int | None, output: str | None, **options: Any) -> None:
     """Compress MODEL's weights into look-up tables, in the DECODE format that TFLM runs.
 
-    This loses precision, so the outputs are compared with the original's. A tensor that would
-    grow is left alone.
+    This loses precision, so the report compares the outputs with the original's. A tensor that
+    would grow is left as it is.
     """
     import msgspec
 
@@ -73,7 +77,9 @@ def command(model: str, bits: int | None, output: str | None, **options: Any) ->
 def _check_usage(bits: int | None, output: str | None, options: dict[str, Any]) -> None:
     if options["sweep"]:
         if bits or output:
-            raise click.UsageError("--sweep tries every width and keeps none: drop --bits and -o.")
+            raise click.UsageError(
+                "--sweep tries each number of bits and writes no model, so leave out --bits and -o."
+            )
         if not options["target"]:
             raise click.UsageError("--sweep needs --target; `tmbench targets` lists them.")
     elif not (bits and output):

@@ -26,17 +26,24 @@ Examples:
 @section(
     "Result",
     shared.single_option(
-        "--output", "-o", metavar="OUT", help="The new model.", type=shared.FILE, required=True
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="Where to write the new model.",
+        type=shared.FILE,
+        required=True,
     ),
-    shared.option("--json", "FILE", "Save the report; - is standard output.", type=shared.FILE),
+    shared.option(
+        "--json", "FILE", "Save the report as JSON; - means standard output.", type=shared.FILE
+    ),
 )
 @section("Changes", *options_of(RewriteOptions))
 @section("Samples", *options_of(SampleOptions))
 def command(model: str, output: str, json: str | None, **options: Any) -> None:
-    """Rewrite MODEL into one that TFLM runs correctly, and list what changed.
+    """Rewrite MODEL into a .tflite model that TFLM runs correctly, and list what changed.
 
-    MODEL is a .tflite or an .onnx file. The result is compared with it, in LiteRT or in
-    onnxruntime, and is written only if the two agree.
+    MODEL is a .tflite or an .onnx file. The new model is compared with MODEL, and is written
+    only if the two agree.
     """
     import msgspec
 

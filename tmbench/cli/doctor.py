@@ -15,7 +15,7 @@ Examples:
 
 
 @click.command(epilog=_EXAMPLES)
-@target_option(multiple=True)
+@target_option(multiple=True, default="every kind of target")
 def command(target: tuple[str, ...]) -> None:
     """Build and run a tiny model on each target, and say how to install what is missing.
 

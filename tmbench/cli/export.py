@@ -31,12 +31,16 @@ Examples:
         "--output",
         "-o",
         metavar="DIR",
-        help="The folder to write.",
+        help="The folder to write the library into.",
         required=True,
         type=shared.FOLDER,
     ),
     shared.option("--name", "NAME", "The prefix of every symbol. Default: model.", default="model"),
-    shared.option("--archive", None, "Write a compiled static library and its header."),
+    shared.option(
+        "--archive",
+        None,
+        "Write a compiled static library and its header, in place of the sources.",
+    ),
     shared.option("--arduino", None, "Write an Arduino library, with an example sketch."),
 )
 @section("Building", *options_of(CompilerOptions, ToolchainOptions, CheckOptions))
@@ -54,10 +58,10 @@ def command(
     arduino: bool,
     **options: Any,
 ) -> None:
-    """Write MODEL and just its kernels as a small library with a C header.
+    """Write MODEL and the kernels that it needs as a small library with a C header.
 
-    It is the code that `tmbench run` measures with the same target and options. It is run and
-    checked first, and the header says what it costs.
+    This is the code that `tmbench run` measures with the same target and options. It is run and
+    checked before it is written, and a comment in the header gives its time and memory.
     """
     from functools import partial
     from pathlib import Path
@@ -88,5 +92,8 @@ def command(
         click.echo(note)
     how = f"link lib{name}.a" if archive else f"build with {name}.mk or {name}.cmake"
     if arduino:
-        how = "put the folder among Arduino's libraries. Its example SelfTest tests and times it"
+        how = (
+            "put the folder in your sketchbook's `libraries`. "
+            "The example SelfTest tests and times the model"
+        )
     click.echo(f"Include {name}.h, and {how}.")

@@ -35,7 +35,7 @@ Examples:
         "--target",
         "-t",
         metavar="CHIP",
-        help="Only this chip, or a TOML file of one. May be repeated.",
+        help="Try only this chip, board or chip file. May be repeated.",
         multiple=True,
         shell_complete=shared.complete_target,
     ),
@@ -44,7 +44,7 @@ Examples:
 )
 @section(
     "Reports",
-    option("--json", "FILE", "Save the table; - is standard output.", type=FILE),
+    option("--json", "FILE", "Save the table as JSON; - means standard output.", type=FILE),
     option("--html", "FILE", "Save the table as a web page.", type=FILE),
 )
 @section("Inputs", *options_of(InputOptions, CheckOptions))
@@ -55,10 +55,10 @@ Examples:
     *options_of(SimulatorOptions, only=("timeout",)),
 )
 def command(models: tuple[str, ...], target: tuple[str, ...], **options: Any) -> None:
-    """Show which chips hold MODEL, and how many milliseconds each takes.
+    """Show which chips hold MODEL, and how many milliseconds it takes on each.
 
-    Several models share one chip, unless --each compares them. The exit code is 1 if no chip is
-    sure to be enough.
+    Several models must fit on one chip together, unless you give --each to compare them. The
+    exit code is 1 if no chip gets a `yes`.
     """
     from tmbench import api
     from tmbench.cli.progress import Progress

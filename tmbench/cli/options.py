@@ -119,9 +119,10 @@ def together(*decorators: Decorator) -> Callable[[F], F]:
     return decorate
 
 
-def target_option(*, multiple: bool = False) -> Decorator:
-    """The value is None, or (), when no target is named."""
-    text = "A chip, NAME[:CORE] from `tmbench targets`, or a TOML file. Default: x86."
+def target_option(*, multiple: bool = False, default: str = "x86, this computer") -> Decorator:
+    """The value is None, or (), when no target is named. `default` is only for the help."""
+    text = "A chip, a board or a core from `tmbench targets`, or your own TOML file."
+    text += f" Default: {default}." if default else ""
     details: dict[str, Any] = {"metavar": "TARGET", "shell_complete": complete_target}
     if multiple:
         return cloup.option(

@@ -18,11 +18,11 @@ from tmbench.results import Result, words
 
 # Each is a module of tmbench.report with `render(results) -> str`.
 _FORMATS = {
-    "json": "Save the results in full. For each report, - is standard output.",
-    "csv": "A row for each job and each of its layers.",
-    "junit": "A test case for each job, for CI.",
-    "markdown": "A summary for a pull request.",
-    "html": "One page with charts, which works offline.",
+    "json": "Save the full results as JSON. For any report, - means standard output.",
+    "csv": "Write a row for each job and for each of its layers.",
+    "junit": "Write a JUnit test case for each job, for CI.",
+    "markdown": "Write a comment for a pull request.",
+    "html": "Write a web page with charts, which works offline.",
 }
 
 OUTPUT_OPTIONS = (
@@ -30,11 +30,11 @@ OUTPUT_OPTIONS = (
     option(
         "--sort",
         "order|cycles|ticks|macs|weights",
-        "The order of layers in the terminal. Default: the model's.",
+        "How to sort the layers in the terminal. Default: in the model's order.",
         type=click.Choice(["order", "cycles", "ticks", "macs", "weights"], case_sensitive=False),
     ),
-    option("--group", None, "Add up the layers of each operator in the terminal."),
-    option("--layers", None, "Show each layer, and every other figure of each job."),
+    option("--group", None, "In the terminal, add up the layers that have the same operator."),
+    option("--layers", None, "Show every layer and every figure."),
 )
 
 

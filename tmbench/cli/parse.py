@@ -19,13 +19,15 @@ Examples:
 
 @shared.command(_EXAMPLES)
 @click.argument("log", metavar="[LOG]", default="-", type=shared.FILE)
-@shared.option("--name", "NAME", "The job's name in reports. Default: the log's model.")
+@shared.option("--name", "NAME", "The job's name in reports. Default: the model's name in the log.")
 @shared.together(*shared.options_of(ClockOptions))
 @shared.section("Reports", *OUTPUT_OPTIONS)
 def command(log: str, **options: Any) -> None:
-    """Turn a LOG of tmbench's firmware or of tflm_benchmark into a result.
+    """Make a report from the LOG of tmbench's firmware, of tflm_benchmark, or of TFLM's profiler
+    in your own firmware.
 
-    Without LOG it reads standard input. A log holds no model, so the verdict is `unchecked`.
+    Without LOG it reads standard input. A log does not hold the model, so the outputs cannot be
+    checked, and the verdict is `unchecked`.
     """
     from tmbench.bench.foreign import read_log
     from tmbench.bench.provenance import find_caller

@@ -37,9 +37,10 @@ def _print_schema(ctx: click.Context, param: click.Parameter, wanted: bool) -> N
     help="Print the JSON Schema of saved results and exit.",
 )
 def command(files: tuple[str, ...], **options: Any) -> None:
-    """Redraw saved results, or merge several files into one report.
+    """Make reports from saved results, or merge several files into one report.
 
-    The exit code is that of the run that saved them. A missing shard fails.
+    The exit code is that of the run that saved the results. If a run was split with --shard and
+    one part is missing, the command fails.
     """
     from tmbench import api
 

@@ -27,7 +27,7 @@ Examples:
   tmbench run kws.tflite -t nrf52840 --max-ram 32K --max-latency 100ms
   tmbench run --config tmbench.toml --baseline main.json --threshold 1%
   tmbench run --elf firmware.elf --target nrf52840 --function fir
-  tmbench run                          # the last build made from this folder
+  tmbench run      # runs the last build that was made from this folder
 """
 
 
@@ -44,7 +44,12 @@ def _shard(text: str) -> tuple[int, int]:
     "Jobs",
     shared.target_option(multiple=True),
     shared.name_option,
-    option("--config", "FILE", "Run the jobs of a TOML file. Options override it.", type=FILE),
+    option(
+        "--config",
+        "FILE",
+        "Run the jobs that a TOML file lists. Options on the command line override the file.",
+        type=FILE,
+    ),
     option(
         "--dump-config",
         "[FILE]",
@@ -53,8 +58,10 @@ def _shard(text: str) -> tuple[int, int]:
         is_flag=False,
         flag_value="-",
     ),
-    option("--elf", "FILE", "Run an image that was built elsewhere.", type=FILE),
-    option("--shard", "I/N", "Run part I of N of the jobs.", type=parsed(_shard)),
+    option("--elf", "FILE", "Run a firmware image that was built elsewhere.", type=FILE),
+    option(
+        "--shard", "I/N", "Split the jobs into N parts, and run only part I.", type=parsed(_shard)
+    ),
     single_option(
         "--jobs",
         "-j",
@@ -78,7 +85,7 @@ def _shard(text: str) -> tuple[int, int]:
 @section("An Ethos-U beside the CPU", *options_of(NpuOptions))
 @section("Your TFLM library", *options_of(LibraryOptions))
 def command(**options: Any) -> None:
-    """Build and run each MODEL on each target, and check its output against TFLM's."""
+    """Measure each MODEL's time and memory, and check its outputs against TFLM's."""
     from tmbench.cli import running
 
     sys.exit(running.execute(options))

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 CHIP_HEADER = ("Chip", "Core", ">MHz", ">RAM KiB", ">Flash KiB", "Waits", "NPU")
 BOARD_HEADER = ("Board", "Core", ">MHz", ">RAM KiB", ">Flash KiB")
 
+_ABOUT_CHIPS = (
+    "RAM is what the maker's SDK leaves for static arrays. Waits says how well the wait states of "
+    "the flash are known. You can shorten most chips' names. --target also takes the part number "
+    "of any STM32F4, F7, G0, G4, H5, H7, L4, U5 or WB, as in stm32f446re, or its Nucleo board, as "
+    "in nucleo-f446re."
+)
 _EXAMPLES = """\b
 Examples:
   tmbench targets
@@ -24,9 +30,10 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.argument("specs", metavar="[TARGET]...", nargs=-1)
 def command(specs: tuple[str, ...]) -> None:
-    """List the chips, the boards and the cores, their memory, and what is ready to run here.
+    """List the chips, the boards and the cores, with their memory, and say which cores can be
+    run on this computer.
 
-    For a chip that is named, it adds the wait states, the caches and their sources.
+    Name a chip or a board to see its wait states and caches, and the source of each figure.
     """
     from tmbench.hardware.chips import built_in_boards, built_in_chips, further_chips
     from tmbench.hardware.target import built_in_targets, load_target
@@ -40,11 +47,7 @@ def command(specs: tuple[str, ...]) -> None:
         blocks += [
             plain_text.table(CHIP_HEADER, map(chip_row, chips)),
             plain_text.table(BOARD_HEADER, map(board_row, built_in_boards())),
-            plain_text.prose(
-                "Any STM32F4, F7, G0, G4, H5, H7, L4, U5 or WB is known by its part number, as in "
-                "stm32f446re, and its Nucleo board as in nucleo-f446re. RAM is what the maker's "
-                "SDK leaves for arrays."
-            ),
+            plain_text.prose(_ABOUT_CHIPS),
         ]
     for _, alike in groupby(bare, lambda t: (t.name, t.description, _memory(t))):
         cores = list(alike)
@@ -59,10 +62,8 @@ def command(specs: tuple[str, ...]) -> None:
                 ),
             ]
         )
-    advice = (
-        "A target without :CORE has the first core in its list. A chip's name may be shortened. "
-        "`tmbench doctor` says how to install what a target needs."
-    )
+    advice = "If you leave out :CORE, you get the first core of that target. " if bare else ""
+    advice += "`tmbench doctor` says how to install the tools that a target needs."
     click.echo(plain_text.paragraphs(*blocks, plain_text.prose(advice)), nl=False)
 
 
@@ -121,7 +122,7 @@ def _waits(bank: "Bank", clock_hz: int) -> str:
         return "0"
     cycles = f"{most:g}" if least == most else f"{least:g} to {most:g}"
     known = bank.stated_waits(clock_hz)
-    return f"{cycles} per {bank.width} bytes" + ("" if known else " (a bound)")
+    return f"{cycles} per {bank.width} bytes" + ("" if known else " (assumed)")
 
 
 def _memory(target: "Target") -> str:
@@ -137,6 +138,6 @@ def _readiness(target: "Target") -> str:
     from tmbench.firmware.tools import missing_tools
 
     if not target.machine.simulators:
-        return "by hand"
+        return "flash it yourself"
     ready = [s.name for s in target.machine.simulators if not missing_tools(target, s)]
     return f"ready ({', '.join(ready)})" if ready else "needs tools"

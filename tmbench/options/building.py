@@ -11,10 +11,15 @@ DEFAULT_BUILD_DIR = "tmbench-build"
 @dataclass(frozen=True, kw_only=True)
 class ToolchainOptions(Options):
     toolchain: Literal["gcc", "clang", "zig"] | None = choice(
-        None, "gcc|clang|zig", "The compiler. Default: the target's GCC, or zig without it."
+        None,
+        "gcc|clang|zig",
+        "The compiler. Default: GCC for the target if it is installed, otherwise zig.",
     )
     toolchain_prefix: str | None = setting(
-        None, "PREFIX", "Another compiler's prefix, as in gcc/bin/arm-none-eabi-", path="program"
+        None,
+        "PREFIX",
+        "Use the compiler with this prefix, as in gcc/bin/arm-none-eabi-",
+        path="program",
     )
     cflags: str = setting("", "FLAGS", "More compiler flags.")
 
@@ -24,10 +29,10 @@ class BuildOptions(ToolchainOptions):
     runtime: Literal["builtin", "tflm"] = choice(
         "builtin",
         "builtin|tflm",
-        "Compile the model (builtin, the default), or link your TFLM library.",
+        "builtin (the default) measures tmbench's own code, and tflm measures your TFLM library.",
     )
     # Each job gets a folder of its own inside.
     build_dir: str = setting(
         DEFAULT_BUILD_DIR, "DIR", f"Where to build. Default: {DEFAULT_BUILD_DIR}.", path="folder"
     )
-    embed_analysis: bool = switch("Print the model's analysis in the log.")
+    embed_analysis: bool = switch("Have the firmware print an analysis of the model in its log.")

@@ -14,8 +14,8 @@ class CompilerOptions(Options):
     optimize: Literal["speed", "ram"] = choice(
         "speed",
         "speed|ram",
-        "speed (the default) gives up under 2% of the speed for a smaller arena; ram gets the "
-        "smallest arena.",
+        "speed (the default) gives nearly the fastest code that takes no more RAM than TFLM. ram "
+        "gives the smallest arena.",
     )
     spend_ram: int | None = setting(
         None,
@@ -27,13 +27,13 @@ class CompilerOptions(Options):
     kernels: Literal["auto", "portable", "simd"] = choice(
         "auto",
         "auto|portable|simd",
-        "Use the core's SIMD (auto, the default), or none. Only simd uses the ESP32-S3's "
-        "vector unit, whose kernels no real chip has run.",
+        "auto (the default) uses the core's SIMD instructions, and portable uses none. simd also "
+        "uses the ESP32-S3's vector unit, with kernels that no real chip has run yet.",
     )
     no_pass: tuple[str, ...] = setting(
         (),
         "NAME|all",
-        "Leave out a pass of the compiler, such as channels or rows. May be repeated.",
+        "Turn off one of the compiler's passes, such as channels or rows. May be repeated.",
     )
 
 

@@ -11,16 +11,18 @@ from tmbench.options.setting import Options, choice, setting, switch
 @dataclass(frozen=True, kw_only=True)
 class RewriteOptions(Options):
     shape: tuple[str, ...] = setting(
-        (), "[NAME=]SHAPE", "Another batch or resolution for an input, as in 1x96x96x3."
+        (), "[NAME=]SHAPE", "Give an input another batch size or resolution, as in 1x96x96x3."
     )
     signature: str | None = setting(None, "KEY", "The signature to keep, if there are several.")
     io: str | None = choice(
         None, "int8", "Make an int8 network's float or uint8 inputs and outputs int8."
     )
-    quantize: bool = switch("Make a float model int8, calibrated on --input.")
-    channels_last: bool = switch("Take an ONNX model's images with their channels last.")
+    quantize: bool = switch(
+        "Make a float model int8. The samples of --input set each layer's range."
+    )
+    channels_last: bool = switch("Make an ONNX model take its images with the channels last.")
     stream: bool = switch(
-        "Make a sliding-window model take a frame at a time. Outputs stay the same."
+        "Make a model of a sliding window take only the new frames. Its outputs stay the same."
     )
     time_axis: int | None = setting(
         None, "N", "The input's time axis, if --stream picks the wrong one.", count_between(0, 5)

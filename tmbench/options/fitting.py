@@ -11,9 +11,12 @@ class FitOptions(Options):
     rate: tuple[float, ...] = setting(
         (),
         "RATE",
-        "Inferences a second, as in 10Hz: one rate for all models, or one for each.",
+        "How many inferences you need each second, as in 10Hz. Give one rate for all models, or "
+        "one for each.",
         parse_rate,
     )
     each: bool = switch("Compare the models with each other, instead of adding them up.")
-    reserve_ram: int = setting(0, "SIZE", "RAM to keep for the application.", parse_size)
-    reserve_flash: int = setting(0, "SIZE", "Flash to keep for the application.", parse_size)
+    reserve_ram: int = setting(0, "SIZE", "RAM to keep for the rest of your firmware.", parse_size)
+    reserve_flash: int = setting(
+        0, "SIZE", "Flash to keep for the rest of your firmware.", parse_size
+    )

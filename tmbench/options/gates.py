@@ -18,25 +18,39 @@ from tmbench.options.setting import Options, flag, setting, settings_of, switch
 @dataclass(frozen=True, kw_only=True)
 class GateOptions(Options):
     max_latency: timedelta | None = setting(
-        None, "TIME", "A budget for one inference, as in 50ms, error band included.", parse_latency
+        None,
+        "TIME",
+        "Fail if an inference may take longer than this, as in 50ms. The error band counts.",
+        parse_latency,
     )
-    max_cycles: int | None = setting(None, "N", "A budget in cycles, as in 5M.", parse_count)
+    max_cycles: int | None = setting(
+        None, "N", "Fail if an inference may take more cycles than this, as in 5M.", parse_count
+    )
     max_ticks: int | None = setting(
-        None, "N", "A budget in ticks, which under QEMU are instructions.", parse_count
+        None,
+        "N",
+        "Fail if an inference takes more ticks than this. Under QEMU, a tick is an instruction.",
+        parse_count,
     )
     max_ram: int | None = setting(
-        None, "SIZE", "A budget for arena, static data and stack.", parse_size
+        None, "SIZE", "Fail if the model takes more RAM, as in 32K.", parse_size
     )
-    max_flash: int | None = setting(None, "SIZE", "A budget for code and weights.", parse_size)
+    max_flash: int | None = setting(
+        None, "SIZE", "Fail if the code and the weights take more flash.", parse_size
+    )
     min_accuracy: float | None = setting(
-        None, "X", "A floor for top-1 accuracy, as in 90%.", parse_accuracy
+        None, "X", "Fail if the top-1 accuracy is lower than this, as in 90%.", parse_accuracy
     )
     expect_crc: tuple[str, ...] = setting(
-        (), "CRC", "The CRC32 that each output must have, in order.", parse_crcs, separator=","
+        (),
+        "CRC",
+        "Fail unless the outputs have these CRC32s, in this order.",
+        parse_crcs,
+        separator=",",
     )
-    allow_unchecked: bool = switch("Let a gate pass although TFLM could not check everything.")
+    allow_unchecked: bool = switch("Let a gate pass even if the verdict is `unchecked`.")
     find_remedy: bool = switch(
-        "If a budget or the chip is too small, search for a change that fits."
+        "If the model misses a budget or does not fit the chip, search for a change that is enough."
     )
 
     @property
@@ -52,18 +66,25 @@ class ThresholdOptions(Options):
     """How much worse a result may be than its baseline. The thresholds are in per cent."""
 
     threshold: float | None = setting(
-        None, "X%", "How much time, RAM and flash may each grow. Default: 0%.", parse_threshold
+        None,
+        "X%",
+        "Fail if the time, RAM or flash grew by more than this against the baseline. Default: 0%.",
+        parse_threshold,
     )
     layer_threshold: float | None = setting(
-        None, "X%", "How much any one layer's time may grow.", parse_threshold
+        None, "X%", "Fail if any one layer's time grew by more than this.", parse_threshold
     )
     accuracy_threshold: float | None = setting(
-        None, "X%", "How many points accuracy may fall. Default: 0%.", parse_threshold
+        None,
+        "X%",
+        "Fail if the accuracy fell by more than this many percentage points. Default: 0%.",
+        parse_threshold,
     )
     figures: tuple[str, ...] = setting(
         (),
         "LIST",
-        "The figures to gate. Default: cycles (or else ticks), ram, flash, accuracy.",
+        "Which figures must not get worse than in the baseline. Default: cycles (or ticks if "
+        "there are no cycles), ram, flash, accuracy.",
         names_among("ticks", "ram", "flash", "cycles", "accuracy"),
         separator=",",
     )
@@ -73,8 +94,10 @@ class ThresholdOptions(Options):
 class BaselineOptions(ThresholdOptions):
     """The baseline's settings. They hold for a whole run, and not for one job."""
 
-    baseline: str | None = setting(None, "FILE", "Saved results to compare with.", path="file")
-    update_baseline: bool = switch("Write the baseline file from this run, if every job passes.")
+    baseline: str | None = setting(
+        None, "FILE", "Fail if the results are worse than those in FILE.", path="file"
+    )
+    update_baseline: bool = switch("Write the baseline's file from this run, if every job passes.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

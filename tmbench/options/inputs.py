@@ -36,7 +36,10 @@ def _is_class_name(text: str) -> bool:
 
 def _sample_rate() -> Any:
     return setting(
-        16000, "RATE", "The rate that audio must have. Default: 16kHz.", _parse_sample_rate
+        16000,
+        "RATE",
+        "The sample rate that WAV files must have. Default: 16kHz.",
+        _parse_sample_rate,
     )
 
 
@@ -45,7 +48,8 @@ class SampleOptions(Options):
     input: tuple[str, ...] = setting(
         (),
         "[NAME=]PATH",
-        "A .npy, .npz, image, WAV, CSV, JSON or raw file, or a folder. Default: random data.",
+        "Your samples: a .npy, .npz, image, WAV, CSV, JSON or raw file, or a folder. Default: "
+        "random data.",
         path="named file",
     )
     mean: tuple[float, ...] = setting(
@@ -65,39 +69,42 @@ class SampleOptions(Options):
     seed: int = setting(
         DEFAULT_SEED,
         "N",
-        "The seed of the random input. Default: tflm_benchmark's, 0xFB.",
+        "The seed of the random input. Default: 0xFB, as in tflm_benchmark.",
         count_between(0, 2**32 - 1),
     )
     samples: int | None = setting(
         None, "N", "Check this many random inputs.", count_between(1, 10**6)
     )
     raw_random: bool = switch("Fill float inputs with raw random bytes, as tflm_benchmark does.")
-    low_bytes: bool = switch("Draw random bytes as tflm_benchmark does with libc++, as on Xtensa.")
+    low_bytes: bool = switch(
+        "Use the random input that tflm_benchmark has when it is built with libc++, as on Xtensa."
+    )
     resize: str | None = setting(
         None,
         "METHOD",
-        "How to resize images: nearest, bilinear, bicubic, area, lanczos or crop. To fill up "
-        "short audio: pad.",
+        "How to resize images: nearest, bilinear, bicubic, area, lanczos or crop. For audio, pad "
+        "fills short clips with silence.",
         one_of("nearest", "bilinear", "bicubic", "area", "lanczos", "crop", "pad"),
     )
     labels: str | None = setting(
         None,
         "FILE",
-        f"The samples' classes, for accuracy; or `{BY_FOLDER}`, for folders named by class.",
+        f"The samples' classes, to measure accuracy. Give `{BY_FOLDER}` if each class has its "
+        "own folder.",
         path="file",
         is_word=lambda value: value == BY_FOLDER,
     )
     classes: tuple[str, ...] = setting(
         (),
         "A,B...|FILE",
-        "The classes' names, in the order of the output.",
+        "The names of the classes, in the order of the model's output.",
         path="file",
         is_word=_is_class_name,
     )
     detect_at: float | None = setting(
         None,
         "SCORE",
-        "The score from which a model's single output means class 1. Default: 0.5.",
+        "For a model whose output is one score: the lowest score that means class 1. Default: 0.5.",
         _parse_score,
     )
     sample_rate: int = _sample_rate()
@@ -108,11 +115,14 @@ class AudioOptions(Options):
     front_end: str | None = setting(
         None,
         "MODEL",
-        "A model that turns windows of audio into the input. The two run as one model.",
+        "A model that computes the input's features from audio. The two are joined into one model.",
         path="file",
     )
     hop: timedelta | None = setting(
-        None, "TIME", "The time between the front end's windows. Default: 20ms.", parse_latency
+        None,
+        "TIME",
+        "How far apart the front end's windows of audio start. Default: 20ms.",
+        parse_latency,
     )
     sample_rate: int = _sample_rate()
 
@@ -128,7 +138,7 @@ class TensorOptions(Options):
         None, "DIR", "Write the target's outputs as .npy files.", path="folder"
     )
     layer_outputs: str | None = setting(
-        None, "DIR", "Write each layer's output too.", path="folder"
+        None, "DIR", "Write every layer's output as a .npy file.", path="folder"
     )
     dequantize: bool = switch("Write the saved outputs as real values, not quantised ones.")
 

@@ -24,8 +24,8 @@ class LibraryOptions(Options):
     tflm_lib: tuple[str, ...] = setting(
         (),
         "FILE",
-        "Your libtensorflow-microlite.a. Default: $TMBENCH_TFLM_LIB. Repeat it for each further "
-        "archive, or -lNAME, that it needs.",
+        "Your libtensorflow-microlite.a. Default: $TMBENCH_TFLM_LIB. Repeat the option for each "
+        "other archive or -lNAME that the library needs.",
         path="file",
         is_word=is_system_library,
     )

@@ -14,27 +14,30 @@ class MemoryOptions(Options):
     arena: Literal["internal", "external"] = choice(
         "internal",
         "internal|external",
-        "Who provides the scratch memory: the library (internal, the default), or the application.",
+        "Whether the library holds its own scratch memory (internal, the default), or your "
+        "firmware gives it a buffer (external).",
     )
     arena_size: int | None = setting(
         None,
         "SIZE",
-        "The arena's size, as in 150K. The fastest code that fits is chosen. Default: what the "
-        "model needs.",
+        "Make the arena this size, as in 150K, and use the fastest code that fits in it. "
+        "Default: what the model needs.",
         parse_size,
     )
     arena_region: str | None = setting(None, "REGION", "The target's memory region for the arena.")
     persistent_region: str | None = setting(
-        None, "REGION", "Another region for the arena's persistent part."
+        None, "REGION", "The region for the model's state, if that differs from the arena's."
     )
     weights_region: str | None = setting(None, "REGION", "The region for the weights.")
     alt_mem_region: str | None = setting(
-        None, "REGION", "Decode compressed weights into this region."
+        None, "REGION", "Decode compressed weights into a buffer in this region."
     )
     alt_mem_attr: str | None = setting(
-        None, "ATTR", "Decode them into a buffer with this C++ attribute."
+        None, "ATTR", "Decode compressed weights into a buffer that has this C++ attribute."
     )
-    alt_mem_size: int | None = setting(None, "SIZE", "The size of that buffer.", parse_size)
+    alt_mem_size: int | None = setting(
+        None, "SIZE", "The size of the buffer for decoded weights.", parse_size
+    )
 
     @property
     def wishes(self) -> dict[str, str]:

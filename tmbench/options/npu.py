@@ -16,23 +16,28 @@ class NpuOptions(Options):
     npu: str | None = setting(
         None,
         "NPU",
-        "Also estimate the time on this NPU, as in ethos-u55-128, or `chip` for the chip's own.",
+        "Also estimate the time with this NPU, as in ethos-u55-128. The word `chip` means the "
+        "chip's own NPU.",
         one_of(*ACCELERATORS, "chip"),
     )
     npu_system: str | None = setting(
-        None, "NAME", "Vela's system. Default: one with SRAM and flash, at 500 MHz."
+        None,
+        "NAME",
+        "The system configuration for Vela, Arm's compiler for the NPU. Default: SRAM and flash, "
+        "at 500 MHz.",
     )
     npu_memory_mode: str | None = setting(None, "NAME", "Vela's memory mode. Default: Shared_Sram.")
     npu_config: str | None = setting(
         None,
         "FILE",
-        "Your chip's vela.ini, which defines its systems and memory modes.",
+        "Your chip's vela.ini, which defines its system configurations and memory modes.",
         path="file",
     )
     npu_clock: int | None = setting(
         None,
         "RATE",
-        "The NPU's clock. Default: that of the chip's NPU, or else that of Vela's system.",
+        "The NPU's clock. Default: that of the chip's NPU, or else that of the system "
+        "configuration.",
         parse_clock,
     )
 

@@ -15,30 +15,48 @@ from tmbench.options.setting import Options, setting, switch
 @dataclass(frozen=True, kw_only=True)
 class RepeatOptions(Options):
     iterations: int | None = setting(
-        None, "N", "Timed inferences. An exact simulator needs only one.", count_between(1, 10**6)
+        None,
+        "N",
+        "How many inferences to time. QEMU and Unicorn need only one.",
+        count_between(1, 10**6),
     )
     warmup: int | None = setting(
-        None, "N", "Untimed inferences before the timed ones.", count_between(0, 10**6)
+        None, "N", "How many untimed inferences to run first.", count_between(0, 10**6)
     )
-    time: float | None = setting(None, "SECONDS", "Keep repeating for this long.", parse_seconds)
+    time: float | None = setting(
+        None, "SECONDS", "Keep running inferences for this long.", parse_seconds
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SimulatorOptions(Options):
     simulator: str | None = setting(
-        None, "qemu|unicorn|fvp|xt-run", "Default: QEMU if it is installed, otherwise Unicorn."
+        None,
+        "qemu|unicorn|fvp|xt-run",
+        "What runs the firmware. Default: QEMU if it is installed, otherwise Unicorn.",
     )
-    simulator_path: str | None = setting(None, "FILE", "The simulator's program.", path="program")
-    timeout: float | None = setting(None, "SECONDS", "Stop a run that takes longer.", parse_seconds)
+    simulator_path: str | None = setting(
+        None, "FILE", "Where the simulator's program is.", path="program"
+    )
+    timeout: float | None = setting(
+        None, "SECONDS", "Stop a run that takes longer than this.", parse_seconds
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClockOptions(Options):
     clock: int | None = setting(
-        None, "RATE", "The latency's clock rate, as in 120MHz. Default: the chip's.", parse_clock
+        None,
+        "RATE",
+        "The clock that the chip runs at, as in 120MHz. Default: its usual clock.",
+        parse_clock,
     )
     cpi: tuple[float, ...] = setting(
-        (), "X[-Y]", "Your own cycles per instruction for the latency.", parse_cpi, separator="-"
+        (),
+        "X[-Y]",
+        "Work out the latency from this many cycles per instruction, or from this range.",
+        parse_cpi,
+        separator="-",
     )
     power: float | None = setting(
         None,
