@@ -18,8 +18,8 @@ def page(path: Path) -> str:
         "chips": _table(CHIP_HEADER, map(chip_row, chips)),
         "boards": _table(BOARD_HEADER, map(board_row, built_in_boards())),
         "chip_sources": [
-            f"- **{chip.description}.** "
-            + " ".join(f"*{figure}*: {source}." for figure, source in chip.sources.items())
+            f"- **{chip.description}**"
+            + "".join(f"\n  - `{key}`: {source}." for key, source in chip.sources.items())
             for chip in chips
         ],
         "board_sources": [
