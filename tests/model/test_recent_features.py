@@ -12,7 +12,7 @@ from tmbench.analysis import text
 def test_per_channel_dense_weights_need_a_recent_tflm():
     analysis = tmbench.analyze(needs.shared("faults/0.2.0/u8_perchannel.tflite"))
     words = " ".join(text.render(analysis).split())
-    assert "recent TFLM, of 2024-09-27 or later, for per-channel weights" in words
+    assert "needs a TFLM of 2024-09-27 or later, for per-channel weights" in words
 
 
 def test_per_channel_convolutions_do_not():

@@ -53,7 +53,7 @@ def test_a_baseline_passes_then_fails_on_a_regression_a_budget_and_a_missing_job
     assert "Cycles grew" in failures(*gated)
     tmbench("compare", "main.json", "new.json", "--threshold", "25%")
 
-    assert "over the budget of 20,480 (--max-flash). Largest: weights" in failures(
+    assert "of 20,480 (--max-flash). The largest parts, in bytes: weights" in failures(
         *run, "--max-flash", "20K"
     )
     save(dense(WIDTHS), "ci/models/net.tflite")
@@ -127,7 +127,7 @@ def test_a_budget_holds_up_to_the_figure_itself_and_a_crc_can_be_pinned():
     tmbench(*run, "--max-ticks", ticks, "--expect-crc", crc.lower())
     text = failures(*run, "--max-ticks", ticks - 1, "--expect-crc", "0x1")
     assert "1 over the budget" in text
-    assert "Largest: layer 0 (FULLY_CONNECTED)" in text
+    assert "The slowest layers, in instructions: layer 0 (FULLY_CONNECTED)" in text
     assert "not 0x00000001" in text
 
 

@@ -67,8 +67,9 @@ def _file(analysis: Analysis, verbose: bool) -> list[str]:
     lines += fact("Contents", ", ".join(counts))
     lines += fact(
         "Size",
-        f"{size(split.total)}: {number(split.data)} data ({share(split.data, split.total)}), "
-        f"{number(split.non_data)} non-data; {number(split.zero_buffers)} in zero buffers",
+        f"{size(split.total)}: {number(split.data)} of data ({share(split.data, split.total)}), "
+        f"and {number(split.non_data)} that describe the model. "
+        f"{number(split.zero_buffers)} bytes are in buffers that hold only zeros.",
     )
     lines += fact("SHA-1", analysis.model.sha1 or "") + fact("SHA-256", analysis.model.sha256 or "")
     if analysis.compression:
@@ -215,7 +216,9 @@ def _choices(choices: Sequence[ArenaChoice]) -> list[str]:
     for choice in choices:
         if choice.at_peak and (choice.chosen or choice is choices[-1]):
             lines += fact(
-                f"At {number(choice.arena)}", f"the peak holds {schedules.holdings(choice)}"
+                "Peak",
+                f"With an arena of {size(choice.arena)}, the largest buffers at the peak are: "
+                f"{schedules.holdings(choice)}",
             )
     for advice in dict.fromkeys(choice.advice for choice in choices if choice.advice):
         lines += fact("Advice", advice)
@@ -224,7 +227,7 @@ def _choices(choices: Sequence[ArenaChoice]) -> list[str]:
 
 def _tflm(tflm: Tflm) -> list[str]:
     if tflm.runs is None:
-        return fact("TFLM", f"not asked: {tflm.reason}")
+        return fact("TFLM", f"was not tried: {tflm.reason}")
     verdict = f"runs it {tflm.reason or ''}" if tflm.runs else f"does not run it: {tflm.reason}"
     if tflm.answers_wrongly:
         verdict = f"runs it and answers wrongly: {tflm.answers_wrongly}"
@@ -233,7 +236,7 @@ def _tflm(tflm: Tflm) -> list[str]:
         lines += fact(
             "TFLM's arena",
             f"{size(arena.total)} ({number(arena.non_persistent)} non-persistent). "
-            "A figure of this 64-bit host, not for sizing a board.",
+            "That is on this 64-bit computer, so do not choose a chip by it.",
         )
     return lines
 
@@ -243,9 +246,9 @@ def _needs(tflm: Tflm) -> list[str]:
         return []
     features = "; ".join(f"{feature.what} (since {feature.since})" for feature in tflm.needs)
     return fact(
-        "TFLM's age",
-        f"it needs a recent TFLM, of {tflm.needs[0].since} or later, for {features}. An older "
-        "one, as in some SDKs, refuses the model or answers wrongly.",
+        "TFLM version",
+        f"The model needs a TFLM of {tflm.needs[0].since} or later, for {features}. An older "
+        "TFLM, as in some SDKs, refuses the model or gives a wrong answer.",
     )
 
 

@@ -14,6 +14,7 @@ from tmbench.results import Figure, Gate, Result, words
 
 Need = Literal["time", "ram", "flash"]
 
+_LARGEST_PARTS = "The largest parts, in bytes"
 _CONTRIBUTORS = 3
 _CRCS_SHOWN = 12
 
@@ -166,14 +167,15 @@ def _contributors(result: Result, figure: Figure) -> str:
     layers = [(words.layer_name(row.index, row.op, row.subgraph), row) for row in result.layers]
     if figure in ("ticks", "cycles"):
         field = words.time_figure(result) if figure == "cycles" else figure
-        return _largest("Largest", [(name, getattr(layer, field)) for name, layer in layers])
+        heading = f"The slowest layers, in {words.figure_unit(result, field)}"
+        return _largest(heading, [(name, getattr(layer, field)) for name, layer in layers])
     if figure == "flash":
         parts = [("weights", result.flash.weights), ("code", result.flash.code)]
         weights = [(name, layer.weight_bytes) for name, layer in layers]
-        return _largest("Largest", parts) + _largest("Most weights", weights)
+        return _largest(_LARGEST_PARTS, parts) + _largest("Layers with the most weights", weights)
     ram, peak = result.ram, result.arena.peak_layer
     parts = [("arena", ram.arena), ("alternate memory", ram.alt_mem), ("copies", ram.copies)]
-    text = _largest("Largest", [*parts, ("static data", ram.static), ("stack", ram.stack)])
+    text = _largest(_LARGEST_PARTS, [*parts, ("static data", ram.static), ("stack", ram.stack)])
     for name, layer in layers:
         if peak is not None and (layer.subgraph, layer.index) == (0, peak):
             return f"{text} The arena peaks at {name}."

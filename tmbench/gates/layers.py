@@ -74,4 +74,4 @@ def largest(changes: Sequence[LayerChange]) -> str:
         f"{'new ' * (c.kind == 'added')}{words.layer_name(c.index, c.op, c.subgraph)} {c.delta:+,}"
         for c in dearer[:_LAYERS_NAMED]
     )
-    return named and f" Largest: {named}."
+    return named and f" The layers that grew most: {named}."

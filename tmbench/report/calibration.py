@@ -8,7 +8,7 @@ from tmbench.results.calibration import Calibration
 
 def as_text(found: Calibration) -> str:
     banks = table(
-        ("Bank", ">Wait states", ">Could be", ">Were"),
+        ("Bank", ">Wait states", ">Possible range", ">Before"),
         (
             (row.bank, _span(row.waits), _span(row.least, row.most), _span(*row.before))
             for row in found.banks
@@ -28,11 +28,13 @@ def as_text(found: Calibration) -> str:
     notes = []
     if found.unchanged:
         named = " and ".join(found.unchanged)
-        notes += prose(f"These times cannot tell the wait states of {named}, so those are kept.")
+        notes += prose(
+            f"These times do not determine the wait states of {named}, so those are kept."
+        )
     if len(found.times) <= len(found.banks):
         notes += prose(
-            "So few times can always be explained, even if one is wrong. The time of one more "
-            "model would check the result."
+            "With so few times, some wait states always explain them, even if a time is wrong. Add "
+            "the time of one more model to check the result."
         )
     title = prose(f"{found.chip} at {words.clock(found.clock_hz)}")
     use = [

@@ -227,7 +227,7 @@ def regions(result: Result) -> list[Fact]:
 def region_caveat(result: Result) -> str | None:
     if not result.board.simulated:
         return None
-    return "These sizes are the simulator's, and it has no wait states. Name a chip for its own."
+    return "These are the simulator's regions, without wait states. Name a chip to see real ones."
 
 
 def checks(result: Result) -> list[Fact]:

@@ -33,7 +33,7 @@ def as_text(fit: Fit) -> str:
     page.table(page.fitted(table(fit), *spare, "Core", "MHz", "Load"))
     page.gap()
     if best := trade_offs.unbeaten(trade_offs.choices_in_fit(fit)):
-        page.prose("Nothing else that fits is both as fast and as accurate as:")
+        page.prose("The best choices (no other that fits is both as fast and as accurate):")
         for choice in best:
             page.prose(trade_offs.described(choice), "green", lead="  ")
         page.gap()
@@ -86,7 +86,7 @@ def tally(fit: Fit) -> str:
         of_all = f"{verdicts.count('yes')} of {words.plural(len(verdicts), 'choice')} fit"
     said = of_all + (f" ({', '.join(doubts)})." if doubts else ".")
     if "no" in verdicts and "yes" not in verdicts:
-        said += " `tmbench run --find-remedy` tries what would make a model fit one of them."
+        said += " `tmbench run --find-remedy` looks for a change that makes a model fit."
     return said
 
 
@@ -94,17 +94,19 @@ def conditions(fit: Fit) -> str:
     reserves = {"RAM": fit.reserve_ram, "flash": fit.reserve_flash}
     kept = [f"{words.short_size(size)} of {name}" for name, size in reserves.items() if size]
     if kept:
-        return f"What is left comes after {' and '.join(kept)} for the application."
-    return "The application needs memory too: see --reserve-ram and --reserve-flash."
+        return f"The figures allow {' and '.join(kept)} for the rest of your firmware."
+    return "Your firmware needs memory too: reserve it with --reserve-ram and --reserve-flash."
 
 
 def basis(fit: Fit) -> str:
     whose = "the code from `tmbench export`" if fit.runtime == "builtin" else "your TFLM library"
     said = f"Times are modelled and sizes are counted, for {whose}."
+    said += " Load is the share of the CPU's time that the inferences take." * bool(fit.rates)
     if any(row.energy_uj for row in fit.chips):
         power = f"your {words.milliwatts(fit.power_mw)}" if fit.power_mw else "the chip's power"
         said += f" Energy is the time multiplied by {power}."
-        said += " The mean power leaves out what an idle chip takes." * bool(fit.rates)
+        if fit.rates:
+            said += " Power is the mean at this rate, without what the chip draws while idle."
     return said
 
 

@@ -4,11 +4,11 @@ from tmbench.results import Result, words
 from tmbench.results.remedies import RemedyKind, TriedRemedy
 
 _WHAT: dict[RemedyKind, str] = {
-    "schedule": "another schedule",
+    "schedule": "another trade between RAM and time",
     "spend_ram": "spare RAM spent on speed",
     "small_code": "smaller and slower code",
     "int8_edges": "int8 inputs and outputs, which your firmware must then give and take",
-    "stream": "streaming, if the input is a window that slides (the time is of one step)",
+    "stream": "streaming, if the input is a window that slides (the time is for one step)",
     "quantize": "the model quantised to int8",
     "compress": "compressed weights",
     "shape": "a smaller input, for which the model may need training again",
@@ -35,7 +35,7 @@ def _sentence(remedy: TriedRemedy, result: Result) -> str:
         remedy.accuracy is not None and f"{remedy.accuracy:.1%} accuracy",
     ]
     what = ", and ".join(_WHAT[kind] for kind in remedy.kinds)
-    outcome = "This is enough" if remedy.meets else "Nothing is enough. This comes nearest"
-    outputs = "It CHANGES THE OUTPUTS" if remedy.changes_outputs else "The outputs stay the same"
+    outcome = "This is enough" if remedy.meets else "Nothing is enough, but this comes nearest"
+    outputs = "This CHANGES THE OUTPUTS" if remedy.changes_outputs else "The outputs stay the same"
     gives = ", ".join(str(figure) for figure in figures if figure)
-    return f"{outcome}: {what}. {outputs}" + (f", and it takes {gives}." if gives else ".")
+    return f"{outcome}: {what}. {outputs}" + (f". The result: {gives}." if gives else ".")

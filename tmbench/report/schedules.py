@@ -6,12 +6,12 @@ from tmbench.report.tables import Table, table
 from tmbench.results import ArenaChoice
 from tmbench.results.words import number, size
 
-TITLE = "Choices between RAM and time (* is this one; times are estimated)"
+TITLE = "Choices between RAM and time (* marks the chosen one; times are estimated)"
 
 
 def choices(found: Sequence[ArenaChoice]) -> Table:
     return table(
-        (">Arena", ">Time", "Option", ">Peak at layer", "Layers run by rows"),
+        (">Arena", ">Extra time", "Option", ">Peak at layer", "Layers run by rows"),
         (
             (
                 "* " * choice.chosen + number(choice.arena),

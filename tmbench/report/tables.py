@@ -117,12 +117,13 @@ def layers_legend(result: Result) -> str:
     if result.cycles and result.layers:
         said.append("Cycles are modelled. /MAC is cycles per MAC.")
         said.append(
-            "Pipe and Mem are the shares of them lost to the pipeline and to memory."
+            "Pipe and Mem are the shares of the cycles that are lost to pipeline stalls and to "
+            "waiting for memory."
             if result.cycles.memory
-            else "Pipe is the share of them lost to the pipeline."
+            else "Pipe is the share of the cycles that are lost to pipeline stalls."
         )
     if any(layer.subgraph for layer in result.layers):
-        said.append("Layer 1.0 is the first of subgraph 1, with all its calls added up.")
+        said.append("Layer 1.0 means layer 0 of subgraph 1, with all its calls added up.")
     if named := words.sample(result, result.ticks.layers_sample):
         said.append(f"The layers are timed on {named}.")
     return " ".join(said)

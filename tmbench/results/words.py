@@ -158,8 +158,8 @@ def basis(cycles: Cycles, with_error: bool = True) -> str:
         "known_memory": f"modelled{within}",
         "memory_range": f"modelled{within}, with wait states that are known only as a range",
         "bare_core": bare + within,
-        "any_chip": f"{bare}; the range reaches up to {band and band.slowest_chip}, the slowest "
-        "chip with this core",
+        "any_chip": f"{bare}; the error band reaches up to {band and band.slowest_chip}, the "
+        "slowest chip with this core",
         "no_chip": f"{bare}; no chip with this core is known, so it may take longer",
         "overclocked": "modelled at a clock that the chip is not made for, so it may take longer",
     }[band.kind if band else "known_memory" if cycles.memory else "bare_core"]
