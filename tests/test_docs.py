@@ -104,3 +104,11 @@ def test_links_lead_to_headings():
 
 def test_the_table_of_operators_is_current():
     assert (needs.ROOT / "docs/appendix/operators.md").read_text() == page(), "run `make docs`"
+
+
+def test_the_examples_of_chip_files_load():
+    examples = blocks(needs.ROOT / "docs/chips.md", "toml")
+    assert examples
+    for number, example in enumerate(examples):
+        Path(f"chip{number}.toml").write_text(example)
+        assert "Wait states" in tmbench("targets", f"chip{number}.toml").stdout
