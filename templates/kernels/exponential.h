@@ -54,17 +54,39 @@ TMBENCH_INLINE V exponential(V x) {
   return root * root;
 }
 
+// The value of a curve before its division. Several can be multiplied, and divided once.
+template <typename V>
+struct Fraction {
+  TMBENCH_INLINE V value() const { return numerator * one_over(denominator); }
+
+  V numerator, denominator;
+};
+
+template <typename V>
+TMBENCH_INLINE Fraction<V> logistic_fraction(V x) {
+  const V e = falling(-magnitude(x)).whole();
+  return {if_negative(x, e, like(x, 1.0f)), plus(e, 1.0f)};
+}
+
+template <typename V>
+TMBENCH_INLINE Fraction<V> tanh_fraction(V x) {
+  const V less_one = falling(times(magnitude(x), -2.0f)).less_one();
+  return {if_negative(x, less_one, magnitude(less_one)), plus(less_one, 2.0f)};
+}
+
+template <typename V>
+TMBENCH_INLINE Fraction<V> operator*(Fraction<V> a, Fraction<V> b) {
+  return {a.numerator * b.numerator, a.denominator * b.denominator};
+}
+
 template <typename V>
 inline V logistic(V x) {
-  const V e = falling(-magnitude(x)).whole(), upper = one_over(plus(e, 1.0f));
-  return if_negative(x, e * upper, upper);
+  return logistic_fraction(x).value();
 }
 
 template <typename V>
 inline V hyperbolic_tangent(V x) {
-  const V less_one = falling(times(magnitude(x), -2.0f)).less_one();
-  const V lower = less_one * one_over(plus(less_one, 2.0f));
-  return if_negative(x, lower, magnitude(lower));
+  return tanh_fraction(x).value();
 }
 
 // Splits exp(x) into power * (even + odd) / (even - odd), which is Pade's approximant. A scalar

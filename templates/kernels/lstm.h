@@ -19,11 +19,15 @@ TMBENCH_INLINE V narrowed(V x) {
 }
 
 // Advances a block of float units by one step. gate(n) returns the sum of gate n's two parts.
+// Vectors divide slowly, so the five curves share two divisions.
 template <typename P, typename Gate, typename V>
 TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell) {
-  cell = logistic(gate(1)) * cell + logistic(gate(0)) * hyperbolic_tangent(gate(2));
+  const Fraction<V> added = logistic_fraction(gate(0)) * tanh_fraction(gate(2));
+  const Fraction<V> kept = logistic_fraction(gate(1));
+  cell = (kept.numerator * cell * added.denominator + added.numerator * kept.denominator) *
+         one_over(kept.denominator * added.denominator);
   if (P::clips) cell = bounded(cell, -P::clip, P::clip);
-  return hyperbolic_tangent(cell) * logistic(gate(3));
+  return (tanh_fraction(cell) * logistic_fraction(gate(3))).value();
 }
 
 // Does the same in fixed point. Gates have 12 fractional bits, so multiplying one by 3 gives the

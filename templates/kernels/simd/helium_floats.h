@@ -1,4 +1,4 @@
-// What values.h has, for Helium's vectors of floats. They take denormal numbers for 0.
+// The functions of values.h, for Helium's vectors of floats. These treat denormal numbers as 0.
 #pragma once
 
 namespace tmbench {
@@ -71,18 +71,22 @@ TMBENCH_INLINE Floats as_float(Words x) {
   return result;
 }
 
-// Halves go away from zero.
+// Halves are rounded away from zero.
 TMBENCH_INLINE Words nearest_whole(Floats x) {
   Words result;
   asm("vcvta.s32.f32 %q0, %q1" : "=w"(result) : "w"(x));
   return result;
 }
 
-// For x from 1 to 2. There is no division, but each of Newton's steps doubles the right bits.
+// For x from 1 to 2^100. Helium cannot divide, but subtracting a float's bits from a constant gives
+// its reciprocal within 6%, and each of Newton's steps then doubles the right bits. A step adds a
+// correction, and does not multiply by a factor, so that the reciprocal of 1 is exactly 1.
 TMBENCH_INLINE Floats one_over(Floats x) {
-  Floats estimate = plus(times(x, -8.0f / 17), 24.0f / 17);
+  Floats estimate = float_of(Lanes<4>::all(0x7EF311C7) - bits_of(x));
   TMBENCH_UNROLL
-  for (int step = 0; step < 3; ++step) estimate *= times_plus(-x, estimate, 2.0f);
+  for (int step = 0; step < 3; ++step) {
+    asm("vfma.f32 %q0, %q0, %q1" : "+w"(estimate) : "w"(times_plus(-x, estimate, 1.0f)));
+  }
   return estimate;
 }
 

@@ -9,12 +9,12 @@ def _accepts(work: Product) -> bool:
 
 
 def _cost(work: Product) -> float:
-    """For four channels, a position takes 2.4 cycles, two of them in the multiplier, and the
+    """For four channels, a position takes 2.2 cycles, two of them in the multiplier, and the
     outputs take 14. A row takes 25 in calls, and gathering it 30 and one for each position."""
     layout = work.layout
     row = 25 + layout.gathers * (30 + layout.depth)
     vectors = -(-len(work.channels) // layout.groups // 4)
-    return layout.window.pixels * layout.groups * (vectors * (2.4 * layout.depth + 14) + row)
+    return layout.window.pixels * layout.groups * (vectors * (2.2 * layout.depth + 14) + row)
 
 
 def _tiling(work: Product) -> Tiling:
