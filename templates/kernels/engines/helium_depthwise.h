@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../depthwise.h"
-#include "../simd/helium.h"
+#include "../simd/assembly.h"
 
 namespace tmbench {
 

@@ -6,7 +6,7 @@
 
 #include "../loops.h"
 #include "../runs.h"
-#include "../simd/helium.h"
+#include "../simd/assembly.h"
 
 namespace tmbench {
 

@@ -1,7 +1,8 @@
-// Products of two int8 matrices with Helium: one row by four channels, whose outputs are a vector.
+// Products of two int8 matrices with Helium. It multiplies one row by four channels at a time, and
+// rescales their four sums as one vector.
 //
-// The row loses its zero point as it is widened. The weights are read as they lie and keep theirs,
-// which adds the same to each of a row's sums.
+// The row's zero point is subtracted as it is widened. That of the weights is not: it adds the same
+// amount to each of a row's sums, so one correction for the row makes up for it.
 #pragma once
 
 #include "../product.h"
@@ -54,7 +55,7 @@ struct Product<P, HeliumHeads> : Unstaged {
     return values;
   }
 
-  // `row` is the part of it that is not held.
+  // One channel's sum. `row` points to the part of the row that is not in `held`.
   static TMBENCH_INLINE int32_t sum_of(const Halves (&held)[kHeld], const int8_t* row,
                                        const int8_t*& weights) {
     int32_t sum;

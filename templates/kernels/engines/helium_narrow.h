@@ -1,4 +1,5 @@
-// int16 rows by int8 weights with Helium: one row by four channels, whose outputs are a vector.
+// Products of int16 rows and int8 weights with Helium, where each sum fits 32 bits. It multiplies
+// one row by four channels at a time, and rescales their four sums as one vector.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 

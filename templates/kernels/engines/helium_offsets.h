@@ -1,5 +1,6 @@
-// int8 products with Helium, for operands that both lose a zero point once they are widened. The
-// weights are read as they lie, so they may be the output of another layer.
+// int8 products with Helium, where both operands have a zero point. Each is widened to 16 bits, and
+// its zero point is then subtracted. The weights are read in the model's order, so they may be the
+// output of another layer.
 #pragma once
 
 #include "../product.h"
@@ -21,7 +22,7 @@ struct Sums<P, HeliumOffsets> : Staged<int16_t> {
 
   static TMBENCH_INLINE void stage(const int8_t* row, int index, void* tile) {
     int16_t* to = static_cast<int16_t*>(tile) + 8 * index;
-    each_block<8, P::depth>([&](auto lanes) __attribute__((always_inline)) {
+    each_block<8, P::depth>([&](auto lanes) TMBENCH_LAMBDA {
       Lanes<8>::put(to, lanes.only(widened<P::input_offset>(lanes, row)));
       to += 8 * (P::rows - 1);
     });

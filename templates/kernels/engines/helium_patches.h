@@ -4,7 +4,7 @@
 #pragma once
 
 #include "../runs.h"
-#include "../simd/helium.h"
+#include "../simd/assembly.h"
 
 namespace tmbench {
 
@@ -57,6 +57,7 @@ struct HeliumPatches {
     }
   }
 
+  // Computes the outputs that the woven lines give: whole strips, and then the pixels left over.
   template <typename P, bool kAllLines>
   static TMBENCH_INLINE void line_group(Job& job) {
     strips<P, kAllLines, true>(&job);

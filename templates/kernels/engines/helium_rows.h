@@ -1,4 +1,4 @@
-// int8 products with Helium.
+// int8 products with Helium, for any shift and without scratch.
 #pragma once
 
 #include "../product.h"
@@ -8,7 +8,8 @@ namespace tmbench {
 
 struct HeliumRows;
 
-// Two int8 rows, read where they are, by four channels: 14 instructions for 128 products.
+// Multiplies two rows, which it reads where they are, by four channels. That takes 14 instructions
+// for 128 products.
 //
 // A step takes 16 positions, and in the weights is a vector for each channel. The table holds, for
 // each block, a vector of biases and then what `rescale` reads. If all channels have one scale,
@@ -21,8 +22,9 @@ struct Product<P, HeliumRows> : Unstaged {
     blocks<kRows, kLanes, kBlocks>(rows, weights, table, output);
   }
 
-  // Even registers: sums, as VMLADAV demands. r1, r3: rows. r5: output. r7: count. r9: weights.
-  // r11: table. On the stack: both rows, the table's start, and r7 during a long row.
+  // The sums are in the even registers, as VMLADAV demands. r1 and r3 point to the rows, r5 to the
+  // output, r9 to the weights and r11 to the table, and r7 counts the blocks. The stack holds the
+  // starts of both rows and of the table, and r7 while that counts the steps of a long row.
   template <int kRows, int kLanes, int kBlocks>
   static TMBENCH_KERNEL void blocks(const void* rows, const void* weights, const void* table,
                                     void* output) {

@@ -5,7 +5,7 @@
 
 #include "../columns.h"
 #include "../runs.h"
-#include "../simd/helium.h"
+#include "../simd/assembly.h"
 
 namespace tmbench {
 
@@ -21,6 +21,7 @@ struct HeliumTile {
     void* output;
   };
 
+  // Copies taps into the strip, for stage_columns().
   template <typename P>
   struct Stager {
     using Element = int8_t;
@@ -31,7 +32,8 @@ struct HeliumTile {
       copy_run<P::tap_depth, kAlignment, true>(from, to);
     }
 
-    // Taps of one or three bytes that follow one another are scattered a vector at a time.
+    // Where taps have one or three bytes and follow one another in the input, copy_line() loads a
+    // vector of them and scatters it to their columns. place() says where each byte goes.
     static constexpr int kInVector = 16 / P::tap_depth;
     static constexpr bool kLines = P::shares && (P::tap_depth == 1 || P::tap_depth == 3) &&
                                    P::pixel_step == P::tap_depth && kInVector * P::column < 256 &&
@@ -111,6 +113,8 @@ struct HeliumTile {
     }
   }
 
+  // Computes `count` tiles of kRows rows. If the channels are in several chunks, each tile is
+  // finished before the next begins, because the output may overwrite the rows of earlier tiles.
   template <typename P, int kRows>
   static TMBENCH_INLINE void tiles(Job& job, const int8_t* rows, typename P::Output* output,
                                    int count) {

@@ -1,4 +1,4 @@
-// int16 rows by int8 weights, with Helium.
+// Products of int16 rows and int8 weights with Helium, where a sum may need 64 bits.
 #pragma once
 
 #include "../simd/lanes.h"

@@ -9,7 +9,8 @@ namespace tmbench {
 
 struct HeliumWideDepthwise;
 
-// Eight channels of two pixels at a time, with the even channels' sums apart from the odd.
+// It computes eight channels of two pixels at a time. The sums of the even channels are in one
+// vector, and those of the odd channels in another.
 //
 // A block's weights are its eight for each tap. Its table holds the biases, the multipliers and the
 // shifts to the left, each for the even channels and then for the odd. If the channels do not

@@ -1,13 +1,14 @@
-// How the int8 engines for Helium (Cortex-M55, M85) turn sums into outputs.
+// Assembler macros with which engines/helium_rows.h turns sums into outputs.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
 #include "../fixed_point.h"
 #include "assembly.h"
 
-// `rescale table, a, b, scale, spare, one` rescales the sums in one or two vectors, by the vector
-// of multipliers and the vector of shifts at `table`, which it passes. Without P::shifts_right, a
-// vector of left shifts comes before them. VRSHL rounds halves up, so negative values first lose 1.
+// `rescale table, a, b, scale, spare, one` rescales the sums in one or two vectors. It reads a
+// vector of multipliers and a vector of shifts at `table`, and moves that register past them.
+// Without P::shifts_right, a vector of left shifts comes first. VRSHL rounds halves up where TFLM
+// rounds them away from zero, so 1 is subtracted from negative values before it.
 //
 // `narrow a, b, zero` leaves the outputs of `a` and `b` in alternate 16-bit lanes of `a`.
 #define TMBENCH_HELIUM_OUTPUT_MACROS                \
@@ -66,6 +67,8 @@
 #define TMBENCH_HELIUM_OUTPUT_END \
   ".purgem each\n .purgem lower_if_shifted\n .purgem rescale\n .purgem narrow\n"
 
+// The operands that the macros read. `rounding` is 0 if some channel does not shift right, 1 if all
+// do, and 2 if negative outputs are clamped too, so that their rounding does not matter.
 #define TMBENCH_HELIUM_OUTPUT(P)                                                                \
   [rounding] "n"(P::shifts_right + P::rectified), [zero] "n"(P::zero_point), [low] "n"(P::low), \
       [high] "n"(P::high), [size] "n"(sizeof(typename P::Output)),                              \

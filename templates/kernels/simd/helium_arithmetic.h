@@ -7,12 +7,12 @@
 
 namespace tmbench {
 
-// Eight elements at a time, for a shift to the right.
+// MUL of eight elements at a time, for a layer whose rescaling shifts to the right.
 struct MultiplyBytes : QuantizedMultiply {
   template <typename P>
   TMBENCH_INLINE Halves apply(Halves a, Halves b) const {
     Halves even, odd;
-    // Halves round away from zero, so negative values first lose 1, as VQDMLAH by 1 does.
+    // VRSHR rounds halves up and TFLM away from zero, so VQDMLAH takes 1 from negative values.
     asm("vmullb.s16 %q0, %q2, %q3\n vmullt.s16 %q1, %q2, %q3\n"
         "vqrdmulh.s32 %q0, %q0, %4\n vqdmlah.s32 %q0, %q0, %5\n vqrdmulh.s32 %q1, %q1, %4\n"
         "vrshr.s32 %q0, %q0, #%c6\n vqdmlah.s32 %q1, %q1, %5\n vqmovnb.s32 %q0, %q0\n"

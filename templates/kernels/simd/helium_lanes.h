@@ -1,4 +1,5 @@
-// Helium's lanes, as the compiler's own vectors: arm_mve.h alone takes a second to compile.
+// Loads and stores of Helium's vectors. They use the compiler's own vector types and not arm_mve.h,
+// because that header alone takes a second to compile.
 #pragma once
 
 #include "../fixed_point.h"
@@ -100,7 +101,7 @@ struct Lanes {
     if constexpr (sizeof(T) == 1 && kBits == 8) TMBENCH_STORE("vstrb", ".8");
   }
 
-  // With 0 in the lanes that are not used.
+  // Returns the value with 0 in the lanes that are not used.
   template <typename V>
   static TMBENCH_INLINE V only(V value) {
     if constexpr (kCount < kLanes) {

@@ -5,7 +5,7 @@
 
 namespace tmbench {
 
-// A run that is not whole vectors ends with one that overlaps the one before.
+// If a run is not a whole number of vectors, its last vector overlaps the one before.
 template <int kBytes>
 struct Vectors {
   static constexpr int kWhole = kBytes / 16;

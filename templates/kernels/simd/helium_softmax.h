@@ -9,11 +9,12 @@ namespace tmbench {
 template <typename P>
 struct HeliumSoftmax {
   const int16_t* table;
-  // They are negative, because a distance below the largest fits 16 bits only without its sign.
+  // An input's distance below the largest fits 16 bits only without its sign, so the multipliers
+  // carry the sign and are negative.
   Words multipliers;
   Halves largest;
 
-  // Where the even or the odd inputs lie along the table, which ends at 65535.
+  // Returns where the even or the odd inputs lie along the table. The largest input is at 65535.
   template <bool kOdd>
   TMBENCH_INLINE Words wide_places(Halves distances) const {
     Words x;
@@ -63,6 +64,7 @@ struct HeliumSoftmax {
     }
   }
 
+  // Writes a row's exponentials, and returns their sum.
   TMBENCH_INLINE int32_t sum_of(const int16_t*& input, int16_t* output) const {
     using Whole = Lanes<8>;
     using Last = Lanes<8, (P::depth - 1) % 8 + 1>;
@@ -82,7 +84,8 @@ struct HeliumSoftmax {
     return sum;
   }
 
-  // Both factors are doubled, so the upper half of their product has a bit to round with.
+  // Divides a row by its sum. Both factors are doubled, so that the upper half of their product has
+  // one more bit to round with.
   static TMBENCH_INLINE void divide(int16_t*& row, Factor inverse) {
     const Halves doubled = Lanes<8>::all(2 * inverse.multiplier);
     const int16_t* from = row;

@@ -1,7 +1,7 @@
-// What values.h has, for Helium's vectors of integers.
+// The functions of values.h, for Helium's vectors of integers.
 //
-// Most are one instruction. The compilers would spend a vector register on each scalar, of which
-// there are only eight, and GCC would make two instructions of a maximum. Kernels never compare
+// Most are one instruction of assembly. From C++, the compilers would spend one of the eight vector
+// registers on each scalar, and GCC would make two instructions of a maximum. Kernels never compare
 // vectors with C++'s operators, so the predicate register is free for these to use.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
@@ -92,7 +92,7 @@ TMBENCH_INLINE Words if_negative(Words x, Words then, Words otherwise) {
   return x;
 }
 
-// In 16 bits, only the lower half of each lane is right afterwards.
+// With the limits of int16, only the lower half of each lane is right afterwards.
 template <int32_t kLow, int32_t kHigh>
 TMBENCH_INLINE Words saturated(Words x) {
   if constexpr (kLow == INT16_MIN && kHigh == INT16_MAX) {

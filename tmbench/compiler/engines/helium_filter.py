@@ -32,12 +32,12 @@ _MOST_PIXELS = 64  # of a stretch. More would save little, and take more scratch
 
 
 def _span(x: Axis) -> int:
-    """The inputs from a window's first tap to its last. Those between dilated taps meet zeros."""
+    """The number of inputs from a window's first tap to its last, with those that it skips."""
     return (x.taps - 1) * x.dilation + 1
 
 
 def _stretch(work: Depthwise) -> Stretch:
-    """A line is cut into stretches of about equal length. This is any but the last."""
+    """A line is cut into stretches of about equal length. The last may be shorter than this."""
     x = work.window.along_x().x
     stretches = -(-x.outputs // _MOST_PIXELS)
     parts = max(-(-(_span(x) - 1) // PART_TAPS), 1)  # the last part can hold one tap more
@@ -72,7 +72,8 @@ def _cost(work: Depthwise) -> float:
 
 
 def _weights(work: Depthwise, blocks: Array, parts: int) -> Array:
-    """As [block, part, channel, position]. Each vector has at least three zeros before it."""
+    """The order of the weights, as [block, part, channel, position]. At least three zeros come
+    before each vector, so that it can be loaded from up to three bytes earlier."""
     assert work.matrix is not None
     x = work.window.along_x().x
     taps = np.arange(x.taps) * x.dilation

@@ -1,4 +1,4 @@
-"""int16 rows by int8 weights with Helium, where each sum fits 32 bits with its bias."""
+"""Products of int16 rows and int8 weights with Helium, where each sum and bias fit 32 bits."""
 
 import numpy as np
 

@@ -22,19 +22,19 @@ _VECTOR = 16
 
 
 def _per_patch(axis: Axis) -> int:
-    """The outputs along an axis whose windows lie in one patch, as far as there are registers."""
+    """How many outputs along an axis have their windows in one patch. There are registers for 2."""
     return min((SIDE - axis.taps) // axis.stride + 1, 2, axis.outputs)
 
 
 def _strip_pixels(work: Depthwise) -> int:
-    """Its patches stay in registers: three if each is used twice or more, and else four."""
+    """A strip's patches stay in registers: three if each gives several outputs, and else four."""
     window = work.window
     is_shared = _per_patch(window.x) * _per_patch(window.y) > 1
     return min(_per_patch(window.x) * (3 if is_shared else 4), window.x.outputs)
 
 
 def _woven_bytes(work: Depthwise) -> int:
-    """Of each line of the input."""
+    """The bytes of each line of the input that the windows read."""
     x = work.window.x
     return min(x.size, x.reach - x.pad) * len(work.channels)
 
@@ -54,18 +54,19 @@ def _accepts(work: Depthwise) -> bool:
 
 def _cost(work: Depthwise) -> float:
     """Weaving takes 16 cycles for 16 bytes of four lines. For each channel, a patch's gather takes
-    2 and a pattern of weights 1, and a sum 1.6 to make and store. An output then takes 1.9. A strip
+    2 and a pattern of weights 1, and a sum 1.6 to make and store. An output then takes 1.7. A strip
     takes 25 to set its pointers, and a group of lines 130 for its calls."""
     window, channels = work.window, len(work.channels) + -len(work.channels) % BLOCK
     lines, pixels = _per_patch(window.y), _per_patch(window.x)
     groups, strips = -(-window.y.outputs // lines), -(-window.x.outputs // _strip_pixels(work))
     patches = -(-window.x.outputs // pixels)
     group = _woven_bytes(work) + channels * (2 * patches + strips * lines * pixels)
-    return window.batches * groups * (group + 25 * strips + 130) + window.pixels * channels * 3.5
+    return window.batches * groups * (group + 25 * strips + 130) + window.pixels * channels * 3.3
 
 
 def _weights(work: Depthwise, blocks: Array) -> Array:
-    """As [channel, line of outputs, column of the patch, line of the patch], after some zeros."""
+    """The order of the weights: a vector of zeros, and then a pattern of 16 for each channel and
+    line of outputs. A pattern is laid out like a patch, as [column, line]."""
     assert work.matrix is not None
     y, x = work.window.y, work.window.x
     taps = work.matrix[blocks.ravel()].reshape(-1, y.taps, x.taps).swapaxes(1, 2)

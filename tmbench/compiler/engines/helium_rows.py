@@ -16,6 +16,7 @@ _LANES = 4
 
 
 def _tables(work: Product) -> Tables:
+    """If all channels have one scale, the table holds it once, before the biases."""
     rescale, bias = work.folded()
     columns = rescale.helium_columns()
     if rescale.uniform and work.layout.groups == 1 and len(bias) % _LANES == 0:

@@ -1,4 +1,4 @@
-"""int8 products with Helium: the sums of three rows, and then their outputs as whole vectors."""
+"""int8 products with Helium. It makes the sums of three rows, and then their outputs as vectors."""
 
 from dataclasses import dataclass, replace
 
@@ -28,10 +28,12 @@ _MOST_UNROLLED_STEPS, _MOST_HOT_UNROLLED_STEPS = 16, 40
 
 @dataclass(frozen=True)
 class Shape:
+    """How a layer's rows are read. A row is the inputs of one output pixel."""
+
     layout: Layout
     columns: Columns | None  # None if the rows are read where they are
     pixels: int  # of a line, that are staged together
-    is_hot: bool
+    is_hot: bool  # whether the layer has at least _HOT_OUTPUTS
 
     @property
     def depth(self) -> int:
@@ -48,7 +50,8 @@ class Shape:
 
     @property
     def span(self) -> int:
-        """The bytes that are read of a row. In place, its last step overlaps the one before."""
+        """The bytes that are read of a row. If it is not staged, nothing past its end may be read,
+        so its last step overlaps the one before."""
         return self.steps * self.unit if self.columns else self.depth
 
     @property
@@ -81,6 +84,7 @@ class Shape:
 
     @property
     def lanes(self) -> int:
+        """The channels whose sums are in registers together. There are registers for six sums."""
         return 6 if self.layout.window.x.outputs == 1 else 2
 
 
@@ -91,7 +95,7 @@ def _shape(work: Product) -> Shape:
     if not layout.gathers and (layout.depth >= _VECTOR or layout.depth in (4, 8)):
         return Shape(layout, None, window.x.outputs, is_hot)
     tight = Columns(layout, can_share(layout), layout.tap_depth, window.y.taps * layout.tap_depth)
-    # Windows are best on word boundaries, but that is not worth another step.
+    # Loads are quicker if windows start on word boundaries, but not if that needs another step.
     sizes = (size for size in range(tight.size, tight.size + 4) if size * tight.advance % 4 == 0)
     aligned = replace(tight, size=next(sizes))
     options = Shape(layout, aligned, 0, is_hot), Shape(layout, tight, 0, is_hot)
@@ -126,6 +130,7 @@ def _strip_bytes(work: Product, shape: Shape) -> int:
 
 
 def _chunk(work: Product) -> int:
+    """A few channels more than a chunk are taken with it, to save a second call."""
     count = len(work.channels) // work.layout.groups
     most = _LEAN_CHUNK if work.node.cpu.lean else _CHUNK
     return count if count <= most + 24 else most
@@ -159,14 +164,14 @@ def _cost(work: Product) -> float:
 
 
 def _order(count: int) -> Array:
-    """The channels as their sums lie: of each eight, the even ones and then the odd."""
+    """The order of the channels' sums: of each eight, the even ones and then the odd."""
     whole = count // 8 * 8
     eights = np.arange(whole).reshape(-1, 4, 2).swapaxes(1, 2).ravel()
     return np.concatenate([eights, np.arange(whole, count)])
 
 
 def _weights(matrix: Array, shape: Shape) -> Array:
-    """One group's, as [tile, step, lane, position]."""
+    """The order of one group's weights, as [block of channels, step, lane, position]."""
     y, x, count = shape.layout.window.y, shape.layout.window.x, len(matrix)
     if shape.columns:
         columns = (
@@ -183,7 +188,8 @@ def _weights(matrix: Array, shape: Shape) -> Array:
 
 
 def _inner_loops(work: Product, shape: Shape) -> dict[str, Assembly]:
-    """For whole tiles and for the rows left over, by whole chunks and by the channels left over."""
+    """Up to four functions: for tiles of three rows or fewer, and for a whole chunk of channels or
+    those that are left over."""
     count, chunk = len(work.channels) // work.layout.groups, _chunk(work)
     last_tiles, last_rows = shape.last_tiles
     has_whole = shape.layout.window.x.outputs > last_tiles * last_rows
@@ -244,9 +250,9 @@ def _plan(work: Product) -> Plan:
         "group_weights": weights[0].size,
         "group_table": tables[0].size,
     }
-    # The loops load one vector too many of both.
+    # The first loop loads one vector past the last weights.
     order = np.concatenate([*weights, [-1] * _VECTOR])
-    table = words(np.concatenate([factors[0], [0, 0], *tables, [0] * 4]))
+    table = words(np.concatenate([factors[0], [0, 0], *tables]))
     strip = Scratch(_strip_bytes(work, shape)) if staged else None
     sums = Scratch(min(shape.pixels, _ROWS) * (chunk + -chunk % 4), "int32")
     arguments = (work.source, Packed(work.layer.weights, order), table, strip, sums, work.to)

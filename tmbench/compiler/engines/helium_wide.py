@@ -1,10 +1,6 @@
-"""int16 rows by int8 weights, with Helium."""
+"""Products of int16 rows and int8 weights with Helium, where a sum may need 64 bits."""
 
-from tmbench.compiler.engines.common.tiles import (
-    Tiling,
-    interleaved,
-    tiled_engine,
-)
+from tmbench.compiler.engines.common.tiles import Tiling, interleaved, tiled_engine
 from tmbench.compiler.engines.common.wide import is_16x8, wide_tiling
 from tmbench.compiler.engines.common.work import Product
 

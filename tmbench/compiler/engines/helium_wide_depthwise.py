@@ -22,7 +22,8 @@ def _cost(work: Depthwise) -> float:
 def _plan(work: Depthwise) -> Plan:
     table, blocks = narrow_table(work), channel_lanes(len(work.channels), 8)
     assert table is not None and work.matrix is not None
-    # [block, lane, even or odd, column] to [block, column, even or odd, lane]
+    # The table's axes go from [block, lane, even or odd, column] to [block, column, even or odd,
+    # lane]. Its shifts change sign, because the kernel shifts to the left.
     table = (table * [1, 1, -1])[blocks].reshape(-1, 4, 2, 3).transpose(0, 3, 2, 1)
     weights = Packed(work.layer.weights, work.matrix[blocks].swapaxes(1, 2).ravel())
     if not work.copies:

@@ -44,7 +44,7 @@ class Line:
     table_words: int  # for each channel
     pixels: int  # that are computed together: 1 or 2
     count: int  # of such pixels or pairs
-    first: int  # pixel
+    first: int  # the number of the first pixel in its line
 
     @property
     def taps(self) -> int:
@@ -129,7 +129,8 @@ def _line(k: Line) -> Iterator[Code]:
 
 
 def _block(k: Line, step: int) -> Iterator[Code]:
-    """The sums end with the first vector of scales loaded. The lines then move on by `step`."""
+    """Computes eight channels, and moves the lines' pointers on by `step`. The code for the sums
+    ends by loading the first vector of scales."""
     inputs, out = _Inputs(k), k.output
     yield _sums_of_two(k, inputs) if k.pixels > 1 else _sums_of_one(k, inputs)
     yield f"vmla.s32 {EVEN[0]}, {ODD[0]}, {MINUS_65536}", inputs.next_block(0, step)
@@ -193,6 +194,7 @@ def _sums_of_one(k: Line, inputs: _Inputs) -> Iterator[Code]:
 
 
 def _shifted_right(k: Line, meanwhile: Code) -> Iterator[Code]:
+    """Rescales the sums of a layer that shifts right. `meanwhile` is scalar code for a gap."""
     two, powers = k.pixels > 1, PRODUCTS[0]
 
     def scale(sums: str) -> Code:

@@ -55,6 +55,7 @@ def _operation(line: str) -> _Operation:
 
 
 def in_good_order(code: Code) -> list[str]:
+    """The code may have no label, branch or predicate, and may not use the flags."""
     return _ordered(tuple(flattened(code)))
 
 

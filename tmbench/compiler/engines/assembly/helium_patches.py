@@ -47,7 +47,7 @@ STACK = Frame(sums=BLOCK * _SUMS_STEP // 4, woven=1, output=1, weights=1, table=
 
 @dataclass(frozen=True)
 class Strip:
-    """Outputs that are computed together."""
+    """The outputs that are computed together: some neighbouring pixels of one or two lines."""
 
     lines: int  # 1 or 2
     pixels: int  # of each line
@@ -55,7 +55,7 @@ class Strip:
     stride: int
     channels: int
     line_bytes: int  # of the output
-    stored_lines: int  # for which the weights have a pattern
+    stored_lines: int  # the lines for which the weights have a pattern, which may be more
 
     @property
     def patches(self) -> int:
@@ -74,7 +74,7 @@ class Strip:
 
 
 def weave(size: int) -> Assembly:
-    """Takes the header's `Lines` and where to put them. `size` is the bytes of each, from 16 on."""
+    """Takes the header's `Lines` and where to put them. Each has `size` bytes, at least 16."""
     lines, steps = ("r2", "r3", "r4", "r5"), ("r6", "r7", "r8", "r9")
 
     def sixteen() -> Iterator[Code]:
@@ -122,7 +122,8 @@ def _strips(k: Strip, output: HeliumOutput) -> Iterator[Code]:
 
 
 def _sums(k: Strip) -> Iterator[Code]:
-    """A pattern of weights is for one line. Loaded some words earlier, it serves a later pixel."""
+    """A pattern of weights gives a patch's first pixel of one line. When it is loaded from some
+    words earlier, its taps fall on later columns, and so it gives the next pixel."""
     factors, totals = cycle(f"q{n}" for n in range(k.patches, 6)), cycle(TOTALS)
     places = k.places
     for channel in range(BLOCK):
