@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tmbench.compiler.code import aligned
 from tmbench.compiler.ir import Ir
 from tmbench.compiler.memory.allocation import Slots, allocate
 from tmbench.compiler.memory.lifetimes import lifetimes
+from tmbench.compiler.refit import smallest
 from tmbench.compiler.schedule.order import reordered
 from tmbench.compiler.schedule.search import Group, Schedule, plain, smaller_schedules
 from tmbench.compiler.settings import Settings
@@ -69,12 +71,14 @@ class Candidates:
         self._alt_mem = settings.alt_mem
         self._planned: dict[tuple[Group, ...], Candidate] = {}
         self._tuners: dict[Access, tuple[Tuner, Tuner]] = {}
-        self.every = [self._candidate(schedule) for schedule in _schedules(ir, settings)]
+        self._limit = self._tflm_need - sum(aligned(variable.nbytes) for variable in ir.state)
+        self.every = list(map(self._candidate, _schedules(ir, settings, self._limit)))
         on_core = self._choices(self.every, None, 0, 0)
-        self._default_size, self._least_size = (
-            default_of(on_core).arena_size,
-            on_core[-1].arena_size,
-        )
+        least = on_core[-1].candidate
+        if "all" not in settings.no_pass:
+            least = smallest(least, self.every, self._candidate)
+        self.every = list(dict.fromkeys((*self.every, least)))
+        self._default_size, self._least_size = default_of(on_core).arena_size, least.arena_size
 
     def for_chip(self, memory: ChipMemory | None) -> list[Candidate]:
         """The core's candidates, and each of them tuned to the chip's flash, if that saves time."""
@@ -83,8 +87,7 @@ class Candidates:
             return self.every
         flash = kind_of_flash(weights)
         if flash not in self._tuners:
-            room = Room(self.ir.main, self._tflm_need - whole.slots.sizes["persistent"])
-            cycles = whole.schedule.cycles
+            cycles, room = whole.schedule.cycles, Room(self.ir.main, self._limit)
             self._tuners[flash] = Tuner(flash, cycles), Tuner(flash, cycles, room)
         freely, within_tflm = self._tuners[flash]
         tuned = self._candidate(freely.tuned(whole.schedule))
@@ -155,13 +158,13 @@ def cycles_on(candidate: Candidate, memory: ChipMemory | None) -> float:
     return candidate.schedule.cycles + waits
 
 
-def _schedules(ir: Ir, settings: Settings) -> Iterator[Schedule]:
+def _schedules(ir: Ir, settings: Settings, limit: int) -> Iterator[Schedule]:
     body = ir.main
     yield (as_written := plain(body))
     if settings.runs("reorder") and (body := reordered(body)).nodes != ir.main.nodes:
         yield Schedule(body.nodes, as_written.cycles)
     if "all" not in settings.no_pass:
-        yield from smaller_schedules(body, chains=settings.runs("rows"))
+        yield from smaller_schedules(body, limit, chains=settings.runs("rows"))
 
 
 def default_of(choices: Sequence[Choice]) -> Choice:
