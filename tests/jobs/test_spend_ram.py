@@ -42,7 +42,7 @@ def test_more_ram_is_faster_and_stays_within_the_budget():
     assert not words.notes(result, "spare_ram")
 
 
-@pytest.mark.parametrize("chip", [CHIP, "stm32l4r5zi", "apollo510"])
+@pytest.mark.parametrize("chip", [CHIP, "stm32l4r5zi", "stm32u585ai", "apollo510"])
 def test_the_offered_option_gives_the_offered_gain(chip):
     model = save(dense(WIDTHS))
     plain = tmbench.run(model, target=chip)

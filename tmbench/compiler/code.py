@@ -22,12 +22,13 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Pointer:
-    to: Buffer | bytes  # bytes are a constant
+    to: Buffer | bytes  # bytes stand for a constant
     type: str
     offset: int = 0  # in bytes
-    # If it moves from turn to turn: which of its step's row numbers it follows, and a row's bytes.
+    # For a pointer that moves from turn to turn: which of its step's row numbers it follows, and
+    # the bytes in a row.
     row: tuple[int, int] | None = None
-    alignment: int = ALIGNMENT  # that a constant needs
+    alignment: int = ALIGNMENT  # the alignment that a constant needs
 
 
 def constant(values: Array) -> Pointer:
@@ -41,7 +42,7 @@ class Run:
     parameters: Mapping[str, Parameter]
     arguments: tuple[Pointer | bool | int | float | None, ...]
     can_fail: bool = False
-    decodes: Tensor | None = None  # the compressed tensor, if that is what it does
+    decodes: Tensor | None = None  # the compressed tensor that it decodes, if any
     waits: bool = False
     passes: int = 1  # how many times it reads through its constants
     assumed_waits: float = 0  # the cycles of its estimate that are waits for its first constant
@@ -65,12 +66,13 @@ class Step:
     origins: tuple[Origin, ...]  # the operators that it stands for; the first is charged its time
     kernel: str  # for the report; empty for a step that only moves a chain's rows
     runs: tuple[Run, ...] = ()
-    holds: tuple[Pointer, ...] = ()  # live here even if no run is given them
-    # (output, input): n. They may overlap if the output starts at least n bytes before the input.
+    holds: tuple[Pointer, ...] = ()  # these stay live here even if no run uses them
+    # For (output, input), n says that the two may overlap if the output starts n or more bytes
+    # before the input.
     leads: Mapping[tuple[Buffer, Buffer], int] = field(default_factory=dict)
     traces: tuple[Trace, ...] = ()
     enters: int | None = None  # the subgraph whose call starts here
-    cycles: float = 0  # the core's, estimated; in a chain, of one turn
+    cycles: float = 0  # the core's estimated cycles; in a chain, those of one turn
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,12 @@ class Turns:
     """A chain: steps that run many times, each time on other rows."""
 
     steps: tuple[Step, ...]
-    order: tuple[tuple[int, tuple[int, ...]], ...]  # a step's position, and its row numbers
+    order: tuple[tuple[int, tuple[int, ...]], ...]  # each turn's step, by position, and row numbers
 
 
 @dataclass(frozen=True)
 class InReset:
-    """Statements that the reset runs. They keep their place, which gives them their memory."""
+    """Statements that the reset runs. They stay among the others, so that they are given memory."""
 
     body: tuple["Statement", ...]
 
@@ -112,7 +114,7 @@ def fill(destination: Pointer, byte: int, size: int) -> Run:
 
 
 def steps(statements: Iterable[Statement]) -> Iterator[Step]:
-    """Every step of an inference, however deeply nested."""
+    """Yields every step of an inference, however deeply it is nested."""
     for statement in statements:
         if isinstance(statement, Step):
             yield statement

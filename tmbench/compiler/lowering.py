@@ -138,6 +138,8 @@ class Call:
     # How many times it goes through all of its constants, such as once for each strip of pixels.
     # Reading a small block of them many times in a row counts as once, since a cache holds that.
     passes: int = 1
+    # The cycles in the engine's cost that stand for waiting for its first constant in flash.
+    assumed_waits: float = 0
 
 
 @dataclass(frozen=True)

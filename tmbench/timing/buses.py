@@ -11,6 +11,7 @@ from tmbench.timing.memory import ChipLayout, Part, part_at
 from tmbench.timing.pricing import CorePrices, Stall
 from tmbench.timing.trace import Counted
 
+SHARED_BUS = "bus shared with code"  # the reason of such a stall
 _SYSTEM_BUS = 0x20000000  # lower addresses take the code bus
 _WORDS_AHEAD = 2  # of code, that the M33 can have fetched before it needs them
 _FETCH_LEAD = 2  # a load delays the fetch of the instruction that comes this many after it
@@ -49,7 +50,7 @@ def _clashes(
         clashing = clashing_with(part_at(parts, costs[0][0].address)) if costs else {}
         if any(found.address in clashing for found, _ in costs):
             for found, cycles in _late_fetches(costs, clashing):
-                yield Stall(key, (found,), "bus shared with code", cycles)
+                yield Stall(key, (found,), SHARED_BUS, cycles)
 
 
 def _share_that_clashes(layout: ChipLayout, code: Bank, bank: Bank) -> float:

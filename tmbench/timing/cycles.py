@@ -41,7 +41,7 @@ class Timing:
     layers: Mapping[int, LayerCycles] = field(default_factory=dict)  # those that ran, by index
     instructions: tuple[int, ...] = ()  # of each inference or call
     notes: tuple[Note, ...] = ()
-    weight_waits: int = 0  # the cycles in which loads waited for weights or their copies
+    weight_waits: int = 0  # the cycles in which loads of weights waited, or held up the code
     worst_case_ticks: int | None = None  # if no input is 0, where that was timed
 
 
@@ -106,12 +106,15 @@ def price(
 
 
 def _weight_waits(ran: Execution, bill: _Bill, counts: Counts) -> int:
-    keys = [
-        key
-        for key, (_, _, instruction, _) in ran.core.trace.keys_of(Counted.DATA_WAIT)
-        if ran.parts_accessed.get(instruction) in ("weights", "copies")
+    loads = {at for at, part in ran.parts_accessed.items() if part in ("weights", "copies")}
+    data_waits = {key for key, _ in ran.core.trace.keys_of(Counted.DATA_WAIT)}
+    stalls = [
+        stall
+        for stall in bill.stalls
+        if (stall.key in data_waits or stall.reason == buses.SHARED_BUS)
+        and stall.instructions[0].address in loads
     ]
-    return int(_priced(counts[np.isin(counts["id"], keys)], bill.prices)[:, MEMORY].sum())
+    return int(_priced(counts, pricing.with_memory(ran.core, stalls))[:, MEMORY].sum())
 
 
 def _bill(ran: Execution, layout: ChipLayout | None) -> _Bill:
