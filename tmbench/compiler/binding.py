@@ -58,6 +58,7 @@ def bind(calls: Iterable[Call], pointers: Mapping[Tensor, Pointer]) -> list[Run]
                 call.can_fail,
                 waits=call.waits,
                 passes=call.passes,
+                assumed_waits=call.assumed_waits,
             )
         )
     return statements

@@ -24,6 +24,8 @@ from tmbench.model.graph import Array
 _LANES = 4
 _FARTHEST = 4092  # from a register
 _MOST_PIXELS = 256
+# The cycles that a Cortex-M4 waits for a step's weights: to multiply by them, and to copy them.
+_STEP_WAITS, _COPY_WAITS = 7, 5
 
 
 @dataclass(frozen=True)
@@ -93,26 +95,39 @@ def _strips(work: Product) -> Iterator[Strip]:
                 yield from (Strip(columns, lines, pixels, copies) for lines, pixels in sizes)
 
 
-def _cycles(work: Product, strip: Strip) -> float:
-    layout, window = strip.layout, strip.layout.window
+def _counts(strip: Strip) -> tuple[int, int, float, int]:
+    """In an image: the strips, their lines, the tiles of two rows, and the single rows."""
+    window = strip.layout.window
     across, down = -(-window.x.outputs // strip.pixels), -(-window.y.outputs // strip.lines)
     lines = (down if strip.joined else window.y.outputs) * across
     odd = lines * (strip.row_counts[0] % 2)
-    tiles = (window.y.outputs * window.x.outputs - odd) / 2
+    return across * down, lines, (window.y.outputs * window.x.outputs - odd) / 2, odd
+
+
+def _assumed_waits(work: Product, strip: Strip) -> float:
+    """The part of `_cycles` that is waits for one block's weights, in one image."""
+    strips, _, tiles, odd = _counts(strip)
+    reads = _COPY_WAITS * strips if strip.copies else _STEP_WAITS * (tiles + odd)
+    return reads * strip.steps if chains_loads(work) else 0
+
+
+def _cycles(work: Product, strip: Strip) -> float:
+    layout = strip.layout
+    strips, lines, tiles, odd = _counts(strip)
     # A step is 14 instructions, or 8 with one pair of channels. Its loads and the loop add 1.4.
     step = 15.4 if len(work.channels) > 2 * layout.groups else 9.4
     if chains_loads(work) and not strip.copies:
-        step += 7  # the flash's waits
+        step += _STEP_WAITS
     # A tile's eight outputs take 75 cycles. A single row saves a load and four products in each
     # step, and its four outputs take 45. A line takes 12 to start.
     block = tiles * (step * strip.steps + 75) + odd * ((step - 5) * strip.steps + 45) + 12 * lines
     # In each strip, a block takes 90 to fetch its table. Copying a step's weights from flash takes
     # 10, or 6 in a row that has to load them anyway.
-    block += across * down * (90 + (6 if strip.copying_row else 10 * strip.copies) * strip.steps)
+    block += strips * (90 + (6 if strip.copying_row else 10 * strip.copies) * strip.steps)
     # Widening a tap takes 1.5 for each input and 4 to reach it. A strip's calls take 400.
-    staging = strip.columns.cycles(strip.pixels, 1.5 * layout.tap_depth + 4) + 400 * across * down
+    staging = strip.columns.cycles(strip.pixels, 1.5 * layout.tap_depth + 4) + 400 * strips
     blocks = -(-len(work.channels) // layout.groups // _LANES)
-    return window.batches * layout.groups * (blocks * block + staging)
+    return layout.window.batches * layout.groups * (blocks * block + staging)
 
 
 @lru_cache(maxsize=1)  # asked for when accepting, costing and planning the same work
@@ -209,9 +224,16 @@ def _plan(work: Product) -> Plan:
     }
     constants = np.append(words(weights), np.int32(0)), words(table)
     arguments = (work.source, *constants, Scratch(strip.scratch_words, "int32"), work.to)
-    y, x = layout.window.y, layout.window.x
-    passes = layout.window.batches * -(-y.outputs // strip.lines) * -(-x.outputs // strip.pixels)
-    call = Call(header(ENGINE.name), "DspPairs::convolve", parameters, arguments, passes=passes)
+    passes = layout.window.batches * _counts(strip)[0]
+    waits = layout.window.batches * len(lanes) * _assumed_waits(work, strip)
+    call = Call(
+        header(ENGINE.name),
+        "DspPairs::convolve",
+        parameters,
+        arguments,
+        passes=passes,
+        assumed_waits=waits,
+    )
     return Plan((call,), layout.window.lead(layout.output_step, layout.pixel_step))
 
 
