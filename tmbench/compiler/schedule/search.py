@@ -24,7 +24,7 @@ _LARGE_SCRATCH = 12288  # bytes: with a part of this, a layer can be nearly as f
 _NEAR_PEAK = 0.7  # of the peak: a node that needs more is also tried with less scratch
 _AT_PEAK = 0.9  # of the peak: a lean node that needs more is tried with still less
 _MOST_SLOWER = 1.5  # than a lean node or chain, for one with still less scratch
-_LARGE_SHARE = 0.25  # of the bytes that a chain needs: with more scratch, it is tried with half
+_LARGE_SHARE = 0.25  # of the bytes that a chain needs: with more scratch at its peak, it is tried with half
 _NEGLIGIBLE = 0.003  # of an inference: a chain that costs less is not tried with wider bands
 _MOST_SCHEDULES = 10
 _LEAST_STEP = 1.03  # between the budgets of two schedules
@@ -251,7 +251,8 @@ class _Finder:
         """A chain that is otherwise the smallest, if giving up more scratch is worth the time."""
         if not isinstance(chain := option.group, Chain):
             return []
-        scratch = max(action.scratch for action in chain.actions)
+        pairs = zip(chain.actions, chain.held, strict=True)
+        scratch = min(a.scratch for a, held in pairs if a.scratch + held == chain.workspace)
         if scratch < option.need * _LARGE_SHARE:
             return []
         rooms = [chain.workspace - scratch // 2 - held for held in chain.held]
