@@ -174,8 +174,8 @@ def default_of(choices: Sequence[Choice]) -> Choice:
     below the bare core's default, so most chips keep that one.
     """
     allowed = [choice for choice in choices if not choice.over_tflm] or choices
-    least = allowed[0].cycles
-    cheap = [choice for choice in allowed if choice.cycles - least <= _CHEAP * abs(least)]
+    # What it costs to stay within TFLM's arena counts towards the time that may be spent.
+    cheap = [choice for choice in allowed if choice.slower <= _CHEAP] or allowed[:1]
     if cheap[0].arena_size - cheap[-1].arena_size < _WORTH_ANY_TIME:
         return cheap[0]
     return next((choice for choice in cheap if choice.small_enough), cheap[-1])

@@ -176,9 +176,10 @@ def _scratch_of_cmsis_nn(layer: _Layer) -> int:
     channels, height, width, depth = weights.shape
     may_have_helium = layer.cpu.isa == "armv8.1-m.main"
     # It copies the inputs under the filter: for two outputs as int16, or for four as int8.
-    windows = 4 * height * width * depth
+    per_input_channel = 4 * height * width
     if name == "CONV_2D":
-        return 0 if height == 1 and (width == 1 or may_have_helium) else windows
+        needs_none = height == 1 and (width == 1 or may_have_helium)
+        return 0 if needs_none else per_input_channel * layer.input(0).shape[-1]
     if name == "DEPTHWISE_CONV_2D":
         batches, *_, input_depth = layer.input(0).shape
         dilation = options["dilation_h_factor"] * options["dilation_w_factor"]
@@ -189,7 +190,7 @@ def _scratch_of_cmsis_nn(layer: _Layer) -> int:
         return 0 if (height, width) == (3, 3) else 2 * weights.size
     down, across = int(options["stride_h"]), int(options["stride_w"])
     if max(down, across) <= 2 and depth > 16:  # a plain convolution, with reversed weights
-        return windows + weights.size
+        return per_input_channel * depth + weights.size
     columns = (layer.input(2).shape[2] - 1) * across + max(width, down)
     return 4 * max(height, down) * columns * channels  # int32 sums for a few rows
 
