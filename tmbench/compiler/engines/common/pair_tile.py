@@ -15,7 +15,10 @@ def fits(work: Product) -> bool:
 
 
 def pairs_in_tile(work: Product) -> int:
-    room = _LEAN_TILE if work.node.cpu.lean else LARGEST_TILE
+    cpu, gathered = work.node.cpu, patches(work.layout)
+    room = _LEAN_TILE if cpu.lean else LARGEST_TILE
+    if cpu.most_scratch is not None:
+        room = min(room, cpu.most_scratch - (gathered.count if gathered else 0))
     fitting = max(room // (4 * work.layout.depth), 1)
     return min(_MOST_PAIRS, (work.layout.rows + 1) // 2, fitting)
 
