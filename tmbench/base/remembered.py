@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -42,11 +42,16 @@ def _seal(key: bytes, content: bytes) -> bytes:
 @cache
 def state_of_tmbench() -> bytes:
     """A hash that changes with any of tmbench's files. The version would miss an edit."""
-    found: list[object] = [sys.version]
-    for root in dict.fromkeys((PACKAGE, TEMPLATES, TARGETS)):
-        for folder, subfolders, names in os.walk(root):
-            subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
-            for name in sorted(names):
-                facts = Path(folder, name).stat()
-                found.append((folder, name, facts.st_size, facts.st_mtime_ns))
-    return hashlib.sha256(repr(found).encode()).digest()
+    roots = dict.fromkeys((PACKAGE, TEMPLATES, TARGETS))
+    found = sorted(file for root in roots for file in _files_in(root))
+    return hashlib.sha256(repr((sys.version, found)).encode()).digest()
+
+
+def _files_in(folder: Path | str) -> Iterator[tuple[str, int, int]]:
+    """Each file's path, size and time of change."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir():
+                yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+            elif entry.name != "__pycache__":
+                yield from _files_in(entry.path)

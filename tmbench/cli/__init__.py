@@ -118,7 +118,7 @@ def main() -> None:
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     # A command is short, and leaves little for the garbage collector.
-    gc.set_threshold(200_000, 100, 100)
+    gc.set_threshold(2_000_000, 100, 100)
     atexit.register(gc.freeze)  # so Python does not search every object for cycles as it exits
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads take 0.1 s of CPU
     group(prog_name="tmbench")
