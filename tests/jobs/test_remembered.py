@@ -56,6 +56,21 @@ def test_each_change_gives_what_a_first_run_gives():
         earlier.append(found.cycles.total)
 
 
+def test_a_second_fit_prices_again_only_if_a_chip_has_changed(monkeypatch):
+    model = save(dense((64, 32, 8)))
+
+    def times(waits, **options):
+        Path("chip.toml").write_text(CHIP.format(waits))
+        rows = tmbench.fit(model, target=["chip.toml", "nrf52840"], **options).chips
+        return {row.chip: row.latency_ms for row in rows}
+
+    first, slower = times(2), times(7)
+    assert slower["chip"] > first["chip"]
+    assert slower == times(7, build_dir="new")
+    monkeypatch.delattr(pricing, "price_core")
+    assert times(7) == slower
+
+
 def test_a_damaged_file_or_another_tmbench_is_not_trusted(monkeypatch):
     file = Path("kept")
     assert remembered.remembered(file, "key", lambda: 1) == 1

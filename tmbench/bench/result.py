@@ -94,7 +94,7 @@ def _problem(error: TmbenchError, found: Findings) -> Problem:
 def _where_to_find_a_remedy(found: Findings) -> str:
     if found.job.find_remedy or not found.compiles:
         return ""
-    return " With --find-remedy, `tmbench run` tries what would be enough."
+    return " `tmbench run --find-remedy` searches for a change that is enough."
 
 
 def _identity(found: Findings) -> _Fields:

@@ -5,9 +5,10 @@ Job -prepare-> Plan -build-> Image -record-> Recording -price-> Timing
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -36,6 +37,8 @@ from tmbench.timing.recording import Recording, Subject
 from tmbench.timing.trace import NoCycles
 
 LOG = "run.log"
+
+_Priced = TypeVar("_Priced")
 
 
 def build(plan: Plan) -> Image:
@@ -82,17 +85,32 @@ def price(plan: Plan, ran: Recording, layouts: Layouts) -> Timing:
 
 
 def price_or_recall(plan: Plan, image: Image, ran: Recording, layouts: Layouts) -> Timing:
-    """As `price`, with a note on what spare RAM would gain. If the last run had the same image and
-    counted exactly the same, its answer is used again."""
-    job, counted = plan.job, ran.execution
+    """As `price`, with a note on what spare RAM would gain."""
 
     def work() -> Timing:
         timing = price(plan, ran, layouts)
         if plan.target.chip is None:  # `program` may have to compile the model again
             return timing
-        offered = offer_notes(job, [plan.program()], [timing], plan.target.chip)
+        offered = offer_notes(plan.job, [plan.program()], [timing], plan.target.chip)
         return replace(timing, notes=timing.notes + offered)
 
+    return _recalled(plan, image, ran, layouts, work)
+
+
+def price_each_or_recall(
+    plan: Plan, image: Image, ran: Recording, layouts: Sequence[ChipLayout]
+) -> list[Timing]:
+    """As `price`, for each of several chips."""
+    return _recalled(
+        plan, image, ran, layouts, lambda: [price(plan, ran, Layouts(each)) for each in layouts]
+    )
+
+
+def _recalled(
+    plan: Plan, image: Image, ran: Recording, layouts: object, work: Callable[[], _Priced]
+) -> _Priced:
+    """The last run's answer, if that run had the same image and counted exactly the same."""
+    job, counted = plan.job, ran.execution
     if isinstance(counted, NoCycles) or job.profile:  # a profile also writes a listing
         return work()
     code = decides_the_code(job, plan.model, plan.target), job.runtime, image.elf.read_bytes()

@@ -55,7 +55,7 @@ def with_worst_case(
             return timing
         said = (
             "Without an FPU, float layers pass over inputs that are 0, so the time depends on the "
-            "input. A gate on time takes the worst case, in which none is."
+            "input. A gate on time takes the worst case, in which no input is 0."
         )
         return replace(timing, notes=(*timing.notes, Note("worst_case", said)))
     assert worst.measurement
@@ -64,7 +64,10 @@ def with_worst_case(
     if cycles and cycles.band and slowest and slowest.band:
         band = structs.replace(cycles.band, most=max(cycles.band.most, slowest.band.most))
         cycles = structs.replace(cycles, band=band)
-    said = "The time depends on the input's values, so its upper end is for the worst case."
+    said = (
+        "The time depends on the input's values, so the upper end of its error band is for the "
+        "worst case."
+    )
     return replace(
         timing,
         cycles=cycles,

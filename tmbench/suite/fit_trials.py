@@ -81,11 +81,16 @@ def _measure(
         if options.rate and layouts:  # a rate is a gate on time
             worst = list(map(record_worst_case, plans, zip(*layouts.values(), strict=True)))
     recordings = [recording for recording in ran if recording and layouts]
+    of_each_model = zip(*layouts.values(), strict=True)
+    priced = [
+        dict(zip(layouts, timings, strict=True))
+        for timings in map(stages.price_each_or_recall, plans, images, recordings, of_each_model)
+    ]
 
     def findings(chip: Chip, at: int) -> Findings:
         plan, recording, job = plans[at], recordings[at], plans[at].job
         layout = Layouts(layouts[chip.name][at])
-        timing = with_worst_case(stages.price(plan, recording, layout), plan, worst[at], layout)
+        timing = with_worst_case(priced[at][chip.name], plan, worst[at], layout)
         on_chip = replace(plan, target=with_cflags(chip_target(chip, job.toolchain), job.cflags))
         return bench.findings_of(on_chip, images[at], step, recording.measurement, timing)
 
