@@ -24,8 +24,11 @@ _LARGE_SCRATCH = 12288  # bytes: with a part of this, a layer can be nearly as f
 _NEAR_PEAK = 0.7  # of the peak: a node that needs more is also tried with less scratch
 _AT_PEAK = 0.9  # of the peak: a lean node that needs more is tried with still less
 _MOST_SLOWER = 1.5  # than a lean node or chain, for one with still less scratch
-_LARGE_SHARE = 0.25  # of the bytes that a chain needs: with more scratch at its peak, it is tried with half
+_LARGE_SHARE = (
+    0.25  # of the bytes that a chain needs: with more scratch at its peak, it is tried with half
+)
 _NEGLIGIBLE = 0.003  # of an inference: a chain that costs less is not tried with wider bands
+_MOST_CUTS = 3  # in a node's scratch, to bring it within a limit
 _MOST_SCHEDULES = 10
 _LEAST_STEP = 1.03  # between the budgets of two schedules
 
@@ -183,8 +186,11 @@ class _Finder:
         options = [whole]
         scratch = scratch_of(node)
         for limit in dict.fromkeys((self._limit, self._lean_limit)):
-            if 0 < (room := scratch - (whole.need - limit)) < scratch:
-                options.append(self._for_cpu(whole, replace(node.cpu, most_scratch=room)))
+            room, last = scratch, whole
+            for _ in range(_MOST_CUTS):  # a node with two kinds of scratch may give each the room
+                if last.need > limit and (room := room - (last.need - limit)) > 0:
+                    last = self._for_cpu(whole, replace(node.cpu, most_scratch=room))
+                    options.append(last)
         if scratch > _LARGE_SCRATCH:
             options.append(self._for_cpu(whole, replace(node.cpu, most_scratch=scratch * 2 // 3)))
         # An engine that takes whole lines, one channel at a time, overlaps little of its input.
@@ -244,8 +250,18 @@ class _Finder:
             if found is None or found.need >= without:
                 break
             yield found
+            yield from self._within_limit(found)
             if found.cycles - sum(whole.cycles for whole in wholes) < self._negligible:
                 break
+
+    def _within_limit(self, option: _Option) -> list[_Option]:
+        """A chain that needs more than the default may take, with that much less scratch."""
+        chain, excess = option.group, option.need - self._limit
+        assert isinstance(chain, Chain)
+        if not 0 < excess < max(action.scratch for action in chain.actions):
+            return []
+        rooms = [chain.workspace - excess - held for held in chain.held]
+        return [_instead(option, with_scratch(chain, rooms))] if min(rooms) >= 0 else []
 
     def _with_less_scratch(self, option: _Option) -> list[_Option]:
         """A chain that is otherwise the smallest, if giving up more scratch is worth the time."""
