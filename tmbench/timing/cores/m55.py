@@ -10,6 +10,7 @@ from tmbench.timing.cores.rules import (
     Executed,
     Rules,
     Scoreboard,
+    float_latency,
     is_direct,
     straddles,
 )
@@ -103,7 +104,7 @@ def _scalar(now: Instruction, cost: Cost, board: Scoreboard) -> None:
         latency = 2
     elif now.kind in ("float", "float move"):
         board.wait(cost, f"{_MULTIPLY} busy", (_MULTIPLY,))
-        latency = _float_latency(now.name, "f64" in now.type) if now.kind == "float" else 1
+        latency = float_latency(_FLOAT_LATENCIES, now) if now.kind == "float" else 1
         board.ready_in((_MULTIPLY,), latency - 1)
     elif now.kind in ("divide", "system"):
         board.stall(cost, now.kind, DIVIDE - 1 if now.kind == "divide" else 1)
@@ -151,15 +152,6 @@ def _vector(now: Instruction, cost: Cost, board: Scoreboard) -> None:
 def _vector_operation(name: str, floating: bool) -> tuple[str, int] | None:
     table = _FLOAT_VECTORS if floating else _INTEGER_VECTORS
     return next(((unit, late) for names, unit, late in table if re.fullmatch(names, name)), None)
-
-
-@cache
-def _float_latency(name: str, double: bool) -> int:
-    return next(
-        slow if double else fast
-        for names, fast, slow in _FLOAT_LATENCIES
-        if re.fullmatch(names, name)
-    )
 
 
 def _unaligned(instruction: Instruction, offset: int) -> float:

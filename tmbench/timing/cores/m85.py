@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tmbench.timing.cores.dual_issue import FetchQueue, bank_conflict
-from tmbench.timing.cores.rules import DIVIDE, Cost, Executed, Rules, Scoreboard
+from tmbench.timing.cores.rules import DIVIDE, Cost, Executed, Rules, Scoreboard, float_latency
 from tmbench.timing.instructions import Instruction, Registers
 
 _MISPREDICTION, _END_OF_A_LOOP = 7, 5  # the second is for an inner loop that ends in a branch
@@ -148,7 +148,7 @@ def _busy(now: Instruction) -> float:
     if _indices(now):  # two elements a cycle, and nothing overlaps its end
         return max(64 // int(now.type.lstrip("suf")), 2) + 1
     if now.kind == "float" and ("f64" in now.type or now.name in ("vdiv", "vsqrt")):
-        return _float_latency(now.name, "f64" in now.type) - 1
+        return float_latency(_FLOAT_LATENCIES, now) - 1
     return {"divide": DIVIDE, "system": 3}.get(now.kind, 2 if now.name in ("tbb", "tbh") else 1)
 
 
@@ -182,7 +182,7 @@ def _vector_stages(now: Instruction) -> _Stages:
     if now.kind == "vector" and (found := _vector_operation(now.name, "f" in now.type)):
         latency = found[1]
     elif now.kind == "float":
-        latency = max(_float_latency(now.name, "f64" in now.type) - _busy(now) + 1, 2)
+        latency = max(float_latency(_FLOAT_LATENCIES, now) - _busy(now) + 1, 2)
     vectors, scalars = _split(now.reads)
     vector_sums, scalar_sums = _split(now.accumulates)
     if _split(now.writes)[1]:  # a result in a core register
@@ -246,15 +246,6 @@ def _is_known(now: Instruction) -> bool:
 def _vector_operation(name: str, floating: bool) -> tuple[tuple[str, ...], int] | None:
     table = _ANY_VECTORS + (_FLOAT_VECTORS if floating else _INTEGER_VECTORS)
     return next(((units, late) for names, units, late in table if re.fullmatch(names, name)), None)
-
-
-@cache
-def _float_latency(name: str, double: bool) -> int:
-    return next(
-        slow if double else fast
-        for names, fast, slow in _FLOAT_LATENCIES
-        if re.fullmatch(names, name)
-    )
 
 
 def _unaligned(instruction: Instruction, offset: int) -> float:

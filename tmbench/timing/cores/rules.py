@@ -1,5 +1,6 @@
 """What every core's rules take and give."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -89,6 +90,12 @@ def is_direct(branch: Instruction) -> bool:
         and branch.name[:2] not in ("bx", "tb")
         and (branch.name != "blx")
     )
+
+
+def float_latency(table: Sequence[tuple[str, int, int]], instruction: Instruction) -> int:
+    """Each row has a pattern of names, and the cycles in single and in double precision."""
+    _, single, double = next(row for row in table if re.fullmatch(row[0], instruction.name))
+    return double if "f64" in instruction.type else single
 
 
 def straddles(instruction: Instruction) -> bool:
