@@ -51,3 +51,18 @@ def test_a_wrong_table_is_noticed_although_its_first_axis_has_one_position(monke
     path = m.save(m.node("Gather", m.floats([1, 50, 4]), m.input(np.arange(6)), axis=1))
     monkeypatch.setitem(ops.table(), "Gather", right_only_at_index_zero)
     assert convert(path).verified == "differs"
+
+
+def test_a_short_table_does_not_hide_a_fault_in_the_table_of_another_input(monkeypatch):
+    def right_only_in_two_rows(b, node):
+        table = node.x.values.copy()
+        table[2:] += 1
+        return b.gather(Constant(table), 0, node.input(1))
+
+    m = maker()
+    tokens = m.node("Gather", m.floats([50, 4]), m.input(np.arange(6)))
+    segments = m.node("Gather", m.floats([2, 4]), m.input(np.arange(6) % 2))
+    path = m.save(m.node("Add", tokens, segments))
+    assert convert(path).verified == "exact"
+    monkeypatch.setitem(ops.table(), "Gather", right_only_in_two_rows)
+    assert convert(path).verified == "differs"

@@ -19,7 +19,7 @@ def check_samples(probed: Probed, graph: Graph, options: SampleOptions) -> Sampl
     if options.input:
         samples = load_samples(graph, options, 0)
         return samples if samples.labels else replace(samples, data=samples.data[:_MOST_SAMPLES])
-    samples, main = random_samples(graph, options, _indexed_lengths(probed)), graph.main
+    samples, main = random_samples(graph, options, [*_indexed_lengths(probed)]), graph.main
     rounded = {op.inputs[0]: op.outputs[0] for op in main.operators if op.name == "QUANTIZE"}
 
     def spread(index: int, data: bytes) -> bytes:
