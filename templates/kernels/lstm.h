@@ -2,7 +2,7 @@
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
-#include "exponential.h"
+#include "gate_curves.h"
 #include "loops.h"
 #include "product.h"
 #include "sigmoid.h"
@@ -19,7 +19,7 @@ TMBENCH_INLINE V narrowed(V x) {
 }
 
 // Advances a block of float units by one step. gate(n) returns the sum of gate n's two parts.
-// Vectors divide slowly, so the five curves share two divisions.
+// Dividing is slow, so the five curves share two divisions.
 template <typename P, typename Gate, typename V>
 TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell) {
   const Fraction<V> added = logistic_fraction(gate(0)) * tanh_fraction(gate(2));
@@ -48,44 +48,6 @@ TMBENCH_INLINE V next_hidden(const Gate& gate, V& cell, const uint16_t* table) {
   return saturated<P::low, P::high>(plus(value, P::hidden_zero));
 }
 
-// Sets to[i] = curve(a[i] + b[i]), where the curve is tanh or the logistic function. It computes
-// two at a time, so that neither has to wait for its own last result.
-template <bool kTanh>
-TMBENCH_KERNEL void curve_of_sums(const float* a, const float* b, float* to, int32_t count) {
-  TMBENCH_UNROLL_BY(1)
-  for (int32_t i = 0; i < count; i += 2) {
-    const int32_t second = i + (i + 1 < count);
-    float x = a[i] + b[i], y = a[second] + b[second];
-    if constexpr (kTanh) x += x, y += y;
-    x = bounded(x, -kCurveReach, kCurveReach);
-    y = bounded(y, -kCurveReach, kCurveReach);
-    to[i] = kTanh ? tanh_of_half_within(x) : logistic_within(x);
-    to[second] = kTanh ? tanh_of_half_within(y) : logistic_within(y);
-  }
-}
-
-// One float step on a core without vectors. Each curve has a short loop of its own, whose constants
-// stay in registers, since all five together would not fit a small code cache. It overwrites
-// `gates`.
-template <typename P>
-TMBENCH_INLINE void step_by_curves(const float* sums, float* gates, float* cell, float* hidden,
-                                   float* output) {
-  constexpr int32_t kUnits = P::units;
-  float *const added = gates + 2 * kUnits, *const output_gate = gates + 3 * kUnits;
-  curve_of_sums<false>(sums, gates, gates, 2 * kUnits);
-  curve_of_sums<false>(sums + 3 * kUnits, output_gate, output_gate, kUnits);
-  curve_of_sums<true>(sums + 2 * kUnits, added, added, kUnits);
-  TMBENCH_UNROLL_BY(1)
-  for (int32_t i = 0; i < kUnits; ++i) {
-    const float next = gates[kUnits + i] * cell[i] + gates[i] * added[i];
-    cell[i] = P::clips ? bounded(next, -P::clip, P::clip) : next;
-    added[i] = 0;
-  }
-  curve_of_sums<true>(cell, added, added, kUnits);
-  TMBENCH_UNROLL_BY(1)
-  for (int32_t i = 0; i < kUnits; ++i) output[i] = hidden[i] = added[i] * output_gate[i];
-}
-
 // Runs one step for each row from `start` to `end`. `sums` holds what the rows' inputs add to the
 // gates. After P::chunk rows, it has room for what the hidden state adds. P::FromHidden has the
 // parameters of that product, whose weights are one matrix, or one for each gate.
@@ -103,11 +65,6 @@ TMBENCH_KERNEL void lstm(int32_t start, int32_t end, Cell* sums, T* hidden, Cell
     for (int part = 0; part < static_cast<int>(sizeof...(Matrix)); ++part) {
       multiply_row<Q>(hidden + first, weights[part], bias + (Q::has_bias ? part * Q::channels : 0),
                       scales + part * Q::group_scales, hidden_sums + part * Q::channels);
-    }
-    if constexpr (sizeof(Cell) == 4 && kLanesFor<P::lanes, T> == 1) {
-      step_by_curves<P>(sums, hidden_sums, cell + first, hidden + first, output);
-      output += P::units;
-      continue;
     }
     const Cell* cell_at = cell + first;
     int32_t unit = 0;
