@@ -43,13 +43,20 @@ struct Product<P, FpuRows> : Unstaged {
                                    float (&sums)[kRows][kLanes]) {
     constexpr int kNext = P::interleaved ? kLanes : 1, kAcross = P::interleaved ? 1 : P::depth;
     constexpr int kTogether = kLanes % 2 ? kLanes : kRows > 1 && P::chained ? 2 : kLanes;
+    // A single row's values are loaded together, so that the loads seldom change from RAM to flash.
+    constexpr bool kAhead = kRows == 1 && P::chained;
+    [[maybe_unused]] float ahead[kCount + 1];
+    TMBENCH_UNROLL
+    for (int k = 0; k < (kAhead ? kCount : 0); ++k) ahead[k] = load_in_turn(at[0] + k);
     TMBENCH_UNROLL
     for (int k = 0; k < kCount; ++k) {
       float factors[kLanes], values[kRows];
       TMBENCH_UNROLL
       for (int i = 0; i < kLanes; ++i) factors[i] = load_in_turn(weights + k * kNext + i * kAcross);
       TMBENCH_UNROLL
-      for (int row = 0; row < kRows; ++row) values[row] = load_in_turn(at[row] + k);
+      for (int row = 0; row < kRows; ++row) {
+        values[row] = kAhead ? ahead[k] : load_in_turn(at[row] + k);
+      }
       TMBENCH_UNROLL
       for (int row = 0; row < kRows; ++row) {
         float same[kTogether];
