@@ -72,9 +72,11 @@ def baseline(core: str) -> dict[str, dict[str, int]]:
     }
 
 
-def measure(core: str, build_dir: str, model: str, theirs: dict[str, int]) -> Row:
+def measure(
+    core: str, build_dir: str, model: str, theirs: dict[str, int], optimize: str = "speed"
+) -> Row:
     bench, path = BENCHES[core], SHARED / "models" / model
-    result = tmbench.run(path, target=bench.target, build_dir=build_dir)
+    result = tmbench.run(path, target=bench.target, optimize=optimize, build_dir=build_dir)
     if result.verified != "exact":
         raise RuntimeError(f"{path.stem}: {result.error or result.check.reason}")
     ticks, ram, stack = result.ticks.median, result.ram.total, result.ram.stack
@@ -107,6 +109,12 @@ def _table(core: str, rows: list[Row]) -> list[str]:
     return plain_text.table(header, body if bench.has_rival else body[:-1])
 
 
+def _least_ram(rows: list[Row]) -> list[str]:
+    body = [[row.model, f"{row.ours['ram']:,}", f"{row.share('ram'):.3f}x"] for row in rows]
+    body.append(["geometric mean", "", f"{mean_share(rows, 'ram'):.3f}x"])
+    return plain_text.table(["--optimize ram", ">RAM", ">of TFLM"], body)
+
+
 def main() -> None:
     counts = json.loads(COUNTS.read_text())
     cores = [word for word in sys.argv[1:] if word != "--record"] or list(BENCHES)
@@ -115,6 +123,11 @@ def main() -> None:
             theirs = baseline(core)
             rows = list(pool.map(partial(measure, core, folder), theirs, theirs.values()))
             print(*_table(core, rows), rows[0].compiler, "", sep="\n", flush=True)
+            if core == "cortex-m4":
+                least = pool.map(
+                    partial(measure, core, folder, optimize="ram"), theirs, theirs.values()
+                )
+                print(*_least_ram(list(least)), "", sep="\n", flush=True)
             counts.setdefault(rows[0].compiler, {})[core] = {row.model: row.ours for row in rows}
     if "--record" in sys.argv:
         COUNTS.write_text(json.dumps(counts, indent=2) + "\n")

@@ -2,15 +2,18 @@
 that lie in consumed input, and scratch in the bytes that a plan leaves free."""
 
 from dataclasses import replace
+from statistics import geometric_mean
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from benchmarks.against_tflm import baseline
 from tests.compiler.networks import Network
 from tests.compiler.shadow import Shadow
 from tests.compiler.test_rows import CPUS, SMALLEST, as_read, network
 from tests.kernels.layers import pick
+from tests.support import needs
 from tests.support.graphs import graph
 from tests.support.rig import SIMD_TARGETS, Case, check
 from tmbench.compiler.code import steps
@@ -21,6 +24,7 @@ from tmbench.compiler.program import compile_graph, program_of, rewritten
 from tmbench.compiler.refit import with_spare_scratch
 from tmbench.compiler.schedule.search import Schedule, cycles_of
 from tmbench.compiler.statements import code_of
+from tmbench.model.reader import parse_model
 
 KINDS = ("int8", "int8", "int8", "16x8", "float")
 
@@ -99,6 +103,18 @@ def test_spare_scratch_makes_a_lean_schedule_faster_in_the_same_arena():
         fits = after.arena_size <= before.arena_size
         faster += fits and after.schedule.cycles < before.schedule.cycles
     assert faster >= 8
+
+
+def test_the_eight_public_models_take_under_a_third_of_tflms_arena():
+    """As benchmarks/against_tflm.py measures it, but for one byte of static data."""
+    models = needs.shared("models")
+    shares = [
+        compile_graph(parse_model((models / name).read_bytes()).graph, CPUS[1], SMALLEST).arena_size
+        / theirs["ram"]
+        for name, theirs in baseline("cortex-m4").items()
+    ]
+    assert len(shares) == 8
+    assert geometric_mean(shares) <= 0.32
 
 
 def planned(ir, schedule):

@@ -38,8 +38,8 @@ def choose(work: Work) -> Engine[Any]:
         return next(engine for engine in able if _scratch(engine, work) <= room)
     if work.node.cpu.lean:
         most = able[0].cost(work) * _AS_FAST
-        as_fast = takewhile(lambda engine: engine.cost(work) <= most, able)
-        return min(as_fast, key=lambda engine: _scratch(engine, work))
+        as_fast = takewhile(lambda engine: engine.cost(work) <= most, able[1:])
+        return min((able[0], *as_fast), key=lambda engine: _scratch(engine, work))
     return able[0]
 
 
