@@ -170,7 +170,9 @@ def _on_common_scale(
         "a_larger": bool(wide_scale(a) >= wide_scale(b)),
         "reach": max(centred_limit(a), centred_limit(b)),
     }
-    return binary(node, _HEADER, function, parameters, numbers, effort=Effort.HEAVY)
+    # With the DSP extension, each rescaling takes only a few instructions.
+    effort = Effort.MEDIUM if vectors_of(node).family == "dsp" else Effort.HEAVY
+    return binary(node, _HEADER, function, parameters, numbers, effort=effort)
 
 
 def _squared_difference(node: Node) -> Lowered:
