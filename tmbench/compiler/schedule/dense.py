@@ -21,6 +21,7 @@ _HEADER = "dense_sums.h"
 _PRODUCT_CYCLES = {1: 6.0, 4: 2.5, 16: 0.3}
 _CHANNEL_CYCLES = 12  # in each turn, to load and store a sum and to start its loop
 _OUTPUT_CYCLES = 30
+_SLOWER = 1.15  # at least, than the engine that would run the layer whole
 _BLOCK = 4  # channels whose sums are in registers together
 
 
@@ -43,7 +44,8 @@ def running_sums(stage: Stage) -> tuple[Action, Action, Action]:
     finish = Call(_HEADER, "outputs_of_sums", parameters, (sums, *tables, output))
     products = channels * (band.size * _PRODUCT_CYCLES[lanes] + _CHANNEL_CYCLES)
     turn = costs.turn_cycles(node)
-    taking = max(costs.on_core(node, products), costs.node_cycles(node) / stage.turns) + turn
+    whole = _SLOWER * costs.node_cycles(node)
+    taking = max(costs.on_core(node, products), whole / stage.turns) + turn
     finishing = costs.on_core(node, channels * _OUTPUT_CYCLES) + turn
     kernel = vectors_of(node).family if lanes > 1 else "portable"
     return (
