@@ -18,6 +18,8 @@ from tmbench.compiler.schedule.stages import Stage, Store, wire
 from tmbench.compiler.schedule.turns import Order, Turn, first_row, input_rows, order_of
 from tmbench.model.graph import Tensor
 
+_LONG = 0.1  # of a chain's time: an action that takes more is worth lowering once more
+
 
 @dataclass(frozen=True, eq=False)
 class Chain:
@@ -117,13 +119,16 @@ def lean(chain: Chain) -> Chain:
 def with_scratch(chain: Chain, rooms: Sequence[int]) -> Chain:
     """The same turns. Each action gets the fastest engine whose scratch fits its room, in bytes."""
 
-    def fastest(action: Action, room: int) -> Action:
+    def fastest(action: Action, count: int, room: int) -> Action:
         other = chain.bands.again(action)
-        if other.scratch > room:
-            other = chain.bands.again(action, most_scratch=max(room, 0))
-        return min(action, other, key=lambda each: (each.scratch > room, each.cycles))
+        found = [action, other]
+        # Unless it is told what is free, an engine keeps its scratch in proportion to the band.
+        is_long = action.cycles * count > chain.cycles * _LONG
+        if other.scratch > room or (is_long and 0 < 2 * other.scratch <= room):
+            found.append(chain.bands.again(action, most_scratch=max(room, 0)))
+        return min(found, key=lambda each: (each.scratch > room, each.cycles))
 
-    return replace(chain, actions=tuple(map(fastest, chain.actions, rooms)))
+    return replace(chain, actions=tuple(map(fastest, chain.actions, chain.counts, rooms)))
 
 
 def _own_buffers(found: Sequence[Action]) -> dict[Store, tuple[int, int, int]]:
