@@ -1,10 +1,11 @@
-"""The short help fits a screen, and the full help leaves out no option."""
+"""The help is short by default and complete on request, and a typing mistake gets a hint."""
 
 import re
 
 import pytest
 from click.testing import CliRunner
 
+from tests.support.command import tmbench
 from tmbench.cli import group
 
 COMMANDS = {name: group.get_command(None, name) for name in group.list_commands(None)}
@@ -26,3 +27,17 @@ def test_the_fullest_help_has_every_option(name):
     flags = {flag for option in COMMANDS[name].params for flag in option.opts if flag[:2] == "--"}
     text = help_of(name, "--help-all" if "--help-all" in flags else "--help")
     assert flags <= set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_text_has_examples_and_fits_80_columns(command):
+    text = tmbench(command, "--help", env={"COLUMNS": "80"}).stdout
+    assert f"tmbench {command}" in text.partition("Examples:")[2]
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_a_mistyped_command_gets_a_suggestion_and_the_shell_completes():
+    assert "Did you mean 'tmbench analyze'" in tmbench("analyse", expect=2).stderr
+    typed = {"COMP_WORDS": "tmbench run -t cortex_m_c", "COMP_CWORD": "3"}
+    done = tmbench(env=typed | {"_TMBENCH_COMPLETE": "bash_complete"})
+    assert done.stdout.split() == ["plain,cortex_m_corstone_300"]

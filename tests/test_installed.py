@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -14,11 +13,7 @@ from hatchling.metadata.core import ProjectMetadata
 from hatchling.plugin.manager import PluginManager
 
 from tests.support import needs
-from tests.support.command import tmbench
 from tests.support.models import dense, save
-from tmbench.cli import group
-
-COMMANDS = group.list_commands(None)
 
 
 def test_the_main_job_runs_from_a_wheel_and_is_unchecked_without_the_reference():
@@ -50,20 +45,6 @@ def test_the_main_job_runs_from_a_wheel_and_is_unchecked_without_the_reference()
     assert sorted((site / "tmbench").rglob("*")) == before
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_help_text_has_examples_and_fits_80_columns(command):
-    text = tmbench(command, "--help", env={"COLUMNS": "80"}).stdout
-    assert f"tmbench {command}" in text.partition("Examples:")[2]
-    assert max(map(len, text.splitlines())) <= 80
-
-
-def test_a_mistyped_command_gets_a_suggestion_and_the_shell_completes():
-    assert "Did you mean 'tmbench analyze'" in tmbench("analyse", expect=2).stderr
-    typed = {"COMP_WORDS": "tmbench run -t cortex_m_c", "COMP_CWORD": "3"}
-    done = tmbench(env=typed | {"_TMBENCH_COMPLETE": "bash_complete"})
-    assert done.stdout.split() == ["plain,cortex_m_corstone_300"]
-
-
 def test_commands_that_need_no_compiler_work_without_posix():
     """As on Windows: no SIGHUP, no process groups and no reference."""
     windows = """
@@ -92,16 +73,3 @@ def test_the_reference_is_pinned_and_required_only_where_it_can_be_installed(
     monkeypatch.setattr(platform, "libc_ver", lambda: libc)
     required = ProjectMetadata(str(needs.ROOT), PluginManager()).core.dependencies
     assert sum(line.startswith("tflite-micro==") for line in required) == wanted
-
-
-@pytest.mark.parametrize(
-    ("path", "text"), [("loose.py", ""), ("base/upwards.py", "import tmbench.results\n")]
-)
-def test_the_lint_refuses_a_loose_module_and_an_import_upwards(path, text):
-    shutil.copytree(needs.ROOT / "tmbench", "tmbench", ignore=shutil.ignore_patterns("*.pyc"))
-    shutil.copy(needs.ROOT / "pyproject.toml", ".")
-    Path("tmbench", path).write_text(text)
-    lint = Path(sys.executable).with_name("lint-imports")
-    done = subprocess.run([lint, "--no-cache"], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert f"tmbench.{path.removesuffix('.py').replace('/', '.')}" in done.stdout

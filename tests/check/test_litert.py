@@ -41,7 +41,7 @@ def compared(found):
     answered, wrong = 0, set()
     for (model, _), wheel, litert in answers:
         graph, rounded = model.graph, tolerances(model.graph)
-        answered += not litert.unavailable
+        answered += not (litert.unavailable or wheel.unavailable)
         for expected, given in zip(wheel.outputs, litert.outputs, strict=False):
             for index, right, data in zip(graph.main.outputs, expected, given, strict=True):
                 tensor, operator = graph.main.tensors[index], graph.main.operators[-1]
@@ -101,8 +101,10 @@ def test_a_public_model_gets_the_wheels_verdict(name):
         tmbench.run_all([needs.shared("models") / name], reference=reference, iterations=1)[0]
         for reference in ("tflm", "litert")
     )
-    if litert.verified == "unchecked" and wheel.verified != "unchecked":
+    if wheel.verified == "unchecked":
+        pytest.skip("TFLM gives no answer to compare with")
+    if litert.verified == "unchecked":
         assert "LiteRT" in litert.check.reason
-    elif wheel.verified != "unchecked":  # the two libraries' floats may round differently
+    else:  # the two libraries' floats may round differently
         assert {wheel.verified, litert.verified} <= {"exact", "close"}
         assert litert.verified == "exact" or litert.check.max_error

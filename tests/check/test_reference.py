@@ -8,7 +8,7 @@ import pytest
 
 import tmbench
 from tests.support import needs
-from tests.support.graphs import constant, graph, op, tensor
+from tests.support.graphs import constant, graph, op, subgraph, tensor
 from tests.support.models import dense, save
 from tmbench.check import reference
 from tmbench.check.defects import affected, wrong_answer
@@ -66,10 +66,15 @@ def test_large_tensors_do_not_get_an_arena_that_crashes_tflm():
     assert run_reference(model, [random_sample(model.graph)]).unavailable is None
 
 
-def test_time_is_capped():
-    model = read_model(str(needs.shared("more_models/keras/gru_seq_b1_float.tflite")))
-    answer = run_reference(model, [random_sample(model.graph)], seconds=0.3)
-    assert (bool(answer.unavailable), answer.wrong, answer.outputs) == (True, None, ())
+def test_a_loop_that_never_ends_is_stopped():
+    value, other, go_on = (tensor([1], "bool") for _ in range(3))
+    unchanged = subgraph(inputs=[other], outputs=[other])
+    always = subgraph(op("LOGICAL_OR", [value, constant([True], "bool")], [go_on]))
+    ends = [tensor([1], "bool")], [tensor([1], "bool")]
+    loop = op("WHILE", *ends, cond_subgraph_index=1, body_subgraph_index=2)
+    model = model_of(graph(loop, subgraphs=[always, unchanged]))
+    answer = run_reference(model, [random_sample(model.graph)], seconds=1)
+    assert (answer.unavailable, answer.outputs) == ("TFLM gave no result in 1 s", ())
 
 
 def test_another_wheel_than_the_pinned_one_is_named():

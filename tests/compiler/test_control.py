@@ -113,7 +113,8 @@ def filling_case(rng):
 def test_a_loop_copies_neither_what_passes_through_nor_what_it_updates_in_place():
     program = compile_graph(filling_case(np.random.default_rng(0)).graph)
     (loop,) = (statement for statement in program.statements if isinstance(statement, Loop))
-    assert [run.kernel for step in loop.body for run in step.runs].count("copy") == 0
+    kernels = [run.kernel for step in loop.body for run in step.runs]
+    assert "update_at" in kernels and "copy" not in kernels
 
 
 def handle(name="total"):

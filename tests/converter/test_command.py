@@ -20,7 +20,6 @@ from tmbench.base.errors import InputError
 from tmbench.converter import litert, mending
 from tmbench.converter.net import from_graph
 from tmbench.converter.rewrites import clamps, gelu
-from tmbench.model.reader import read_model
 from tmbench.model.writer import write_model
 
 TILE = CASES["tile"][0]
@@ -122,30 +121,6 @@ def test_an_open_resolution_must_be_given():
     with pytest.raises(InputError, match="--shape 1xNxNx3"):
         convert(model)
     assert convert(model, shape="1x5x7x3").outputs[0].shape == (1, 5, 7, 3)
-
-
-def test_calibration_covers_every_sample_in_any_order_and_leaves_sqrt_in_float():
-    needs_litert()
-    network = dense((8, 4), type="float32").main
-    source, stored, hidden = (network.tensors[i] for i in (0, 1, 2))
-    positive = floats(1, 4)
-    model = graph(
-        op("FULLY_CONNECTED", [source, stored, None], [hidden]),
-        op("MUL", [hidden, hidden], [positive]),
-        op("SQRT", [positive], [floats(1, 4)]),
-    )
-    samples = np.random.default_rng(0).uniform(-1, 1, (30, 8)).astype(np.float32)
-    samples[3, :2] = 10, -10
-    np.save("samples.npy", samples)
-    np.save("labels.npy", np.abs(samples @ stored.values.T).argmax(axis=1))
-    conversion = convert(model, quantize=True, input="samples.npy", labels="labels.npy")
-    assert conversion.original_accuracy == 1
-    assert 0.5 < conversion.accuracy <= 1
-    assert conversion.inputs[0].name == "input"
-    assert conversion.inputs[0].scale == pytest.approx(20 / 255)
-    assert "Left SQRT in float32" in [change.what for change in conversion.changes]
-    assert conversion.litert.largest < 0.1 * conversion.litert.peak
-    assert "int8" in {tensor.type for tensor in read_model("out.tflite").graph.main.tensors}
 
 
 DRIVER = """

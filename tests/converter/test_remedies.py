@@ -53,6 +53,7 @@ def harmless_input(path):
 def printed(*arguments):
     """Whatever the exit code. In this process, so that a remedy is tried only once."""
     done = CliRunner().invoke(group, list(map(str, arguments)))
+    assert "internal error" not in done.output.lower(), done.output
     return done.output
 
 

@@ -27,7 +27,8 @@ def ints(values):
 
 
 def weights(*shape):
-    return constant(RNG.normal(size=shape), "float32")
+    """Other files call this while their tests run, so it must not depend on earlier calls."""
+    return constant(np.random.default_rng(shape).normal(size=shape), "float32")
 
 
 def unary(name, source, output=None, *extra, **options):

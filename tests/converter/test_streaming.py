@@ -147,6 +147,7 @@ def slid(original, result, found, windows, seed=0):
 
 
 def assert_equal_on_every_window(pairs, windows):
+    """Returns how many different outputs each original gave. One alone would show little."""
     answers = run_references([each for pair in pairs for each in pair])
     for number, (expected, given) in enumerate(zip(answers[::2], answers[1::2], strict=True)):
         assert not (expected.unavailable or given.unavailable), number
@@ -196,7 +197,8 @@ def test_the_wake_word_on_a_thousand_windows():
     )
     assert "1 frame" in said and "30 frames" in said
     graphs = read_model(str(original)).graph, read_model("s.tflite").graph
-    assert assert_equal_on_every_window([slid(*graphs, stream(graphs[0])[1], 1000)], 1000) > [1]
+    (different,) = assert_equal_on_every_window([slid(*graphs, stream(graphs[0])[1], 1000)], 1000)
+    assert different > 1
     result = tmbench.run("s.tflite", target="stm32l4r5zi")
     assert result.verified == "exact" and result.cycles.total <= 125_000
 

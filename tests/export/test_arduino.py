@@ -76,7 +76,6 @@ def assert_passes_in_time(model, prefix="arm-none-eabi-", within=0.1, **options)
     (measured,) = read_times(*split_words(line))
     assert measured.model == Path(model).name
     instructions = measured.seconds * 1e9 / NANOSECONDS_AN_INSTRUCTION
-    print(f"It took {instructions / result.ticks.median:.3f} of the header's instructions")
     assert instructions == pytest.approx(result.ticks.median, rel=within)
 
 

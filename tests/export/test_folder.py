@@ -15,6 +15,7 @@ import tmbench as api
 from tests.export.networks import network, stream
 from tests.export.project import call
 from tests.support import needs, without
+from tests.support.command import tmbench
 from tests.support.graphs import constant, graph, op, tensor
 from tests.support.models import dense, save
 from tmbench.base.errors import InputError, TmbenchError
@@ -51,7 +52,7 @@ def test_the_same_model_and_options_give_the_same_bytes(options):
     needs.target(M4)
     for folder in ("first", "elsewhere/second"):
         api.export(save(dense(), f"{folder}.tflite"), folder, target=M4, **options)
-    assert contents("first") == contents("elsewhere/second")
+    assert contents("first") == contents("elsewhere/second") != {}
     assert not Path("tmbench-build").exists()
 
 
@@ -73,9 +74,11 @@ def test_the_export_is_the_code_that_run_measures_and_its_header_says_the_cost(o
     built, shipped = contents(result.provenance.build_folder), contents("out")
     code = re.sub(rb"//.*\n#define tmbench .*\n", b"", shipped["model.cc"])
     assert code.replace(b"model_kernels/", b"kernels/") == built["model.cc"]
-    for path, content in shipped.items():
-        if re.match("model_(kernels|weights|internal)", path):
-            assert content == built[path.replace("model_kernels", "kernels")]
+    for start in ("model_kernels/", "model_weights", "model_internal"):
+        paths = [path for path in shipped if path.startswith(start)]
+        assert paths, start
+        for path in paths:
+            assert shipped[path] == built[path.replace("model_kernels", "kernels")]
     header = shipped["model.h"].decode()
     for figure in (result.flash.total, result.ram.total, result.ticks.median, result.cycles.total):
         assert f" {figure:,} " in header
@@ -270,3 +273,27 @@ def test_frameworks_build_it_through_stand_ins_for_their_commands(entry, stand_i
         "add_executable(app main.c)\ntarget_link_libraries(app found)\n"
     )
     call("cmake -B b && cmake --build b && b/app")
+
+
+def test_only_the_kernels_in_use_are_exported():
+    tmbench("export", save(dense()), "-o", "library")
+    names = {path.name for path in Path("library").rglob("*.h")}
+    assert not names & {"normalize.h", "depthwise.h", "decode.h", "runtime.h", "port.h"}
+    assert "conv.h" in names
+
+
+def test_a_file_of_the_users_is_never_replaced():
+    save(dense())
+    Path("src").mkdir()
+    Path("src/model.cc").write_text("mine")
+    assert "no export made it" in tmbench("export", "model.tflite", "-o", "src", expect=2).stderr
+    assert [path.read_text() for path in Path("src").iterdir()] == ["mine"]
+    tmbench("export", "model.tflite", "-o", "src", "--name", "net")
+    before = Path("src/net_weights.h").read_bytes()
+    tmbench("export", save(dense(seed=1)), "-o", "src", "--name", "net")
+    assert Path("src/net_weights.h").read_bytes() != before
+
+
+def test_a_name_that_is_not_a_c_identifier_is_refused():
+    done = tmbench("export", save(dense()), "-o", "library", "--name", "my-model", expect=2)
+    assert "C symbols" in done.stderr

@@ -177,6 +177,7 @@ def test_a_public_model_passes(file):
     try:
         exported = api.export(needs.shared("models") / file, "out", optimize="ram")
     except api.InputError as refusal:
+        assert "output_crc32" not in needs.manifest()[file], f"TFLM runs it: {refusal}"
         pytest.skip(str(refusal))
     checked = not any("cannot pass" in note for note in exported.notes)
     assert checked or exported.result.verified == "unchecked"

@@ -52,7 +52,9 @@ def test_nothing_is_rebuilt_unless_a_flag_the_compiler_or_tmbench_changes(monkey
     def rebuilt(**more):
         before = stamps(Path())
         bench.build(Job(**settings, **more))
-        return [time != before.get(path) for path, time in stamps(Path()).items()]
+        after = stamps(Path())
+        assert after, "the build left no object files"
+        return [time != before.get(path) for path, time in after.items()]
 
     assert all(rebuilt())
     assert not any(rebuilt())

@@ -162,3 +162,14 @@ def test_a_slower_chip_is_still_rated_for_the_clock_of_its_base():
 )
 def test_a_valid_file_that_may_not_do_what_was_meant_opens_with_a_note(text, words):
     assert words in chip(PLAIN + text).notes[0]
+
+
+def flash_with(key, word):
+    return flash(f'{key} = "{word}"' + (', clock = "40MHz"' if key == "mode" else ""))
+
+
+@pytest.mark.parametrize(("key", "word"), [("technology", "mram"), ("mode", "qio")])
+def test_a_banks_word_has_any_letter_case_and_a_wrong_one_gets_the_choices(key, word):
+    assert getattr(flash_with(key, word.upper()), key) == word
+    with pytest.raises(InputError, match=rf"no {key} '{word}\.'. Did you mean {word}\? The choi"):
+        flash_with(key, word + ".")

@@ -64,7 +64,7 @@ def test_one_build_of_a_core_serves_all_its_chips(core):
     result = bench.build(job).result
     used = {region.name: region.used for region in result.board.regions if region.used}
     assigned = assign(last, model_needs(result.ram, result.board, job))
-    assert used.items() <= assigned.used.items()
+    assert used and used.items() <= assigned.used.items()
     assert {placed.region for placed in result.board.placements} <= {b.name for b in last.banks}
     for other in (*others, last):
         total = sum(assign(other, model_needs(result.ram, result.board, job)).used.values())

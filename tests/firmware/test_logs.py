@@ -96,8 +96,8 @@ def test_wrapped_ticks_are_named():
     assert "wrapped in event 1, DEPTHWISE_CONV_2D" in result.notes[0]
 
 
+@pytest.mark.parametrize("theirs", [False, True])
 @given(
-    theirs=st.booleans(),
     stamp=st.sampled_from(STAMPS),
     ending=st.sampled_from([b"\n", b"\r\n", b"\r\r\n", b"\n\r"]),
     colour=st.booleans(),

@@ -124,3 +124,32 @@ def test_a_lost_or_garbled_line_is_an_error_or_changes_no_figure(lines):
 def test_what_cannot_be_known_is_refused(lines):
     with pytest.raises(LogError):
         parsed(lines)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "unit", "ticks"),
+    [
+        ("900 us", "8 us", "nanoseconds", [900_000, 8000]),
+        ("900\u00b5s.", "8 microseconds", "nanoseconds", [900_000, 8000]),
+        ("1.25 ms", "8 us", "nanoseconds", [1_250_000, 8000]),
+        ("9000 ms", "8 ns", "nanoseconds", [9 * 10**9, 8]),
+        ("900 cycles", "8 cycles", "cycles", [900, 8]),
+        ("4294967290 us", "8 us", "nanoseconds", [None, 8000]),
+    ],
+)
+def test_events_keep_their_unit(first, second, unit, ticks):
+    found = parse_log(f"boot\nCONV_2D took {first}\nSOFTMAX took {second}\nbye\n".encode())
+    assert (found.unit, [event.ticks for event in found.events]) == (unit, ticks)
+
+
+def test_units_that_cannot_be_added_are_refused_and_other_times_are_named():
+    with pytest.raises(LogError, match="in cycles and us"):
+        parse_log(b"CONV_2D took 9 us\nSOFTMAX took 8 cycles\n")
+    found = parse_log(b"CONV_2D took 9 us\nSOFTMAX took 8 us\nInvoke took 1 ms\n")
+    assert found.inferences == (17_000,)
+    assert "Invoke is not an operator" in found.notes[0]
+
+
+def test_a_real_log_in_microseconds():
+    (result,) = results("parse", needs.shared("faults/0.2.0/took_us.log"))
+    assert (result["unit"], result["ticks"]["median"]) == ("nanoseconds", 2_710_000)

@@ -1,12 +1,11 @@
 """Target files, and the same answers on every core that QEMU has."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support import needs, without
+from tests.support import needs
 from tests.support.command import results, tmbench
 from tests.support.elf import symbol
 from tests.support.models import dense, save
@@ -14,7 +13,6 @@ from tests.support.programs import script
 from tmbench import bench
 from tmbench.base.errors import InputError
 from tmbench.base.paths import TARGETS
-from tmbench.firmware.zig import installed_zig
 from tmbench.hardware.target import built_in_targets, load_target
 from tmbench.options.job import Job
 
@@ -147,28 +145,3 @@ def test_targets_lists_cores_and_whose_memory_it_is():
     assert all(target.label in text for target in built_in_targets())
     assert "The simulator has itcm 512 KiB" in text
     assert "not an ESP32's" in text
-
-
-def test_doctor_uses_each_tool():
-    needs.target("x86")
-    assert "ok      x86 (native)" in tmbench("doctor", "-t", "x86").stdout
-    script("bin/g++", "sys.exit(arguments != ['--version'] or print('g++ 1'))")
-    broken = {"PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}"}
-    assert "FAILED  x86" in tmbench("doctor", "-t", "x86", env=broken, expect=3).stdout
-
-
-def test_a_missing_tool_is_named_with_the_command_that_installs_it(monkeypatch):
-    needs.tools("apt-get")
-    without.any_compiler(monkeypatch)
-    options = {"expect": 3}
-    compiler = "sudo apt-get install gcc-arm-none-eabi"
-    assert compiler in tmbench("run", save(dense()), "-t", "cortex_m_qemu", **options).stderr
-    report = tmbench("doctor", "-t", "cortex_m_qemu", **options).stdout
-    assert compiler in report
-    assert "\n          sudo apt-get install qemu-system-arm\n" in report
-
-
-def test_without_a_compiler_for_the_host_a_chip_is_suggested():
-    if not installed_zig():
-        needs.missing("the ziglang wheel")
-    assert "--target nrf52840" in tmbench("run", save(dense()), env={"PATH": ""}, expect=3).stderr

@@ -2,7 +2,6 @@
 figures. Instructions may grow where cycles are modelled: quicker code often has more of them."""
 
 import json
-import warnings
 
 import pytest
 
@@ -34,14 +33,13 @@ def test_no_figure_grows_and_none_is_above_the_rivals(core):
     rows = [against_tflm.measure(core, "build", *entry) for entry in theirs.items()]
     assert len(rows) == 8
     assert not [row for row in rows if any(row.share(figure) > 1 for figure in row.theirs)]
+    if bench.has_rival:
+        assert 1 / mean_share(rows, bench.time) >= FASTER[core]
+        assert max(mean_share(rows, "ram"), mean_share(rows, "flash")) <= 0.6
+
     recorded = json.loads(against_tflm.COUNTS.read_text()).get(rows[0].compiler, {}).get(core)
     if recorded is None:
-        warnings.warn(
-            f"No figures are recorded for {rows[0].compiler}: "
-            "only 'no more than TFLM' is checked, where that was run.",
-            stacklevel=1,
-        )
-        return
+        pytest.skip(f"no figures are recorded for {rows[0].compiler}, so none can be seen to grow")
     grown = {
         (row.model, figure): (recorded[row.model][figure], row.ours[figure])
         for row in rows
@@ -49,6 +47,3 @@ def test_no_figure_grows_and_none_is_above_the_rivals(core):
         if row.ours[figure] > recorded[row.model][figure]
     }
     assert not grown
-    if bench.has_rival:
-        assert 1 / mean_share(rows, bench.time) >= FASTER[core]
-        assert max(mean_share(rows, "ram"), mean_share(rows, "flash")) <= 0.6

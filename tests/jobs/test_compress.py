@@ -51,10 +51,13 @@ def test_more_bits_give_less_error_on_the_users_samples():
 def test_nothing_gained_is_said_and_the_input_is_never_overwritten():
     model = save(dense(widths=(4, 4)))
     content = model.read_bytes()
-    assert "othing" in tmbench("compress", model, "--bits", 4, "-o", "same.tflite").stdout
+    assert (
+        "Nothing is gained" in tmbench("compress", model, "--bits", 4, "-o", "same.tflite").stdout
+    )
     assert Path("same.tflite").read_bytes() == content
     Path("link.tflite").symlink_to(model)
-    assert "input" in tmbench("compress", model, "--bits", 2, "-o", "link.tflite", expect=2).stderr
+    refused = tmbench("compress", model, "--bits", 2, "-o", "link.tflite", expect=2)
+    assert "is an input" in refused.stderr
     assert model.read_bytes() == content
 
 

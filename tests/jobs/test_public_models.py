@@ -75,7 +75,8 @@ def test_the_manifest_has_the_models_that_this_file_expects():
 )
 def test_matches_tflm(file, target):
     result = run_three_inferences(file, target)
-    if target in SMALL_CORES and result.error and "cannot hold" in result.error.message:
+    may_be_too_large = target in SMALL_CORES and file not in SPREAD[target]
+    if may_be_too_large and result.error and "cannot hold" in result.error.message:
         pytest.skip(result.error.message)
     assert_matches(result, MANIFEST[file])
 

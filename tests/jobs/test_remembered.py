@@ -48,8 +48,7 @@ def test_each_change_gives_what_a_first_run_gives():
         ((64, 16, 8), 7, {"kernels": "portable", "cflags": "-Os"}),
     ):
         Path("chip.toml").write_text(CHIP.format(waits))
-        if widths[1] == 16:
-            assert save(dense(widths)) == model
+        save(dense(widths), model)
         found = run(model, target="chip.toml", **options)
         assert found == run(model, target="chip.toml", build_dir=f"new{len(earlier)}", **options)
         assert found.cycles.total not in earlier

@@ -122,7 +122,7 @@ def test_ramps_are_exact_at_every_step(target, engine, monkeypatch):
         _ramps(rng, [5, 8], 20, "RELU"),
     ]
     check(cases, target)
-    assert all(outputs_of(work).ramp_bits for work in given)
+    assert given and all(outputs_of(work).ramp_bits for work in given)
 
 
 def test_a_layer_without_a_ramp_is_exact_too(monkeypatch):
@@ -185,4 +185,5 @@ def test_overlapping_windows_are_staged_together(target, monkeypatch):
         ]
     ]
     check([Case(graph(layer)) for layer in made], target)
+    assert given
     assert all(engine.plan(work).calls[0].parameters["neighbours"] for work in given)

@@ -125,8 +125,17 @@ def test_damaged_networks_through_the_passes_and_vela(batch):
 
 
 def test_damage_that_tflm_does_not_notice():
-    """Bools of 2 and 128, MIRROR_PAD without options, a CAST of -1 to uint32, a wrong count."""
-    assert_clean_endings({f"{seed}.tflite": damaged(seed) for seed in (227, 589, 1295, 1755, 1759)})
+    seeds = {
+        227: "LOGICAL_OR",  # with a bool constant that is neither 0 nor 1
+        1755: "LOGICAL_OR",
+        589: "MIRROR_PAD",  # without its options
+        1295: "CAST",  # of a negative float to uint32
+        1759: "PACK",  # with a wrong count of inputs
+    }
+    files = {f"{seed}.tflite": bytes(damaged(seed)) for seed in seeds}
+    made = [parse_model(content).graph.main.operators[0].name for content in files.values()]
+    assert made == [*seeds.values()], "the seeds now make other models, so find new ones"
+    assert_clean_endings(files)
 
 
 def assert_clean_endings(files):

@@ -9,9 +9,10 @@ from PIL import Image
 from tests.support import needs
 from tests.support.command import results
 from tests.support.graphs import graph, op, tensor
-from tests.support.models import save
+from tests.support.models import dense, save
 from tmbench.base.errors import InputError
 from tmbench.model.samples.inputs import load_samples, random_sample
+from tmbench.options.inputs import InputOptions
 from tmbench.options.job import Job
 
 
@@ -149,3 +150,11 @@ def test_a_folder_gives_accuracy_and_outputs_from_the_target():
     assert np.load("out/s1_output0.npy").tolist() == [[0, 4, 0]]
     (result,) = results(*arguments, "--min-accuracy", "76%", expect=1)
     assert "under the floor" in result["failures"][0]
+
+
+def test_low_bytes_are_those_that_libcxx_takes():
+    # The C++ standard gives the 10,000th number of a std::mt19937 with its default seed.
+    model, number = dense((10_000, 1)), 4123659995
+    for low, byte in ((False, number >> 24), (True, number & 255)):
+        (sample,) = load_samples(model, InputOptions(seed=5489, low_bytes=low), 1).data
+        assert sample[0][-1] == byte

@@ -33,7 +33,7 @@ def test_operators_and_random_input_are_the_manifests(file):
     names = {
         f"CUSTOM:{o.name}" if o.custom else o.name for s in graph.subgraphs for o in s.operators
     }
-    assert names == {operator.split("/")[0] for operator in row.get("operators", names)}
+    assert names == {operator.split("/")[0] for operator in row["operators"]}
     if "input_crc32" in row:
         assert crcs(random_sample(graph)) == row["input_crc32"]
 

@@ -161,8 +161,11 @@ def test_edge_impulses_and_arduinos_own_files():
     ]
     assert b"".join(data for (data,) in found.data) == np.vstack(rows).astype("f4").tobytes()
 
+
+def test_edge_impulses_own_images_and_labels():
     needs.wheel()
     needs.target("x86")
+    folder = needs.shared("faults/0.2.0")
     images = folder / "ei_images"
     options = ["--scale", "1/255", "--resize", "area", "--classes", "b,a"]
     (result,) = results(

@@ -44,9 +44,10 @@ def test_softmax(target):
     rng = np.random.default_rng(0)
     cases = [_softmax(rng, "int8", depth) for depth in (1, 2, 2, 2, 3, 13, 48, 500)]
     cases += [_softmax(rng, "int16", depth) for depth in (2, 3, 4, 5, 6, 7, 8, 9, 16, 23, 48, 700)]
-    assert {"softmax_of_two", "large_softmax_int8", "large_softmax_int16"} & {
-        *_kernels(cases, target)
-    }
+    expected = {"softmax_of_two", "large_softmax_int8"}
+    if target in SIMD_TARGETS[1:]:
+        expected.add("large_softmax_int16")
+    assert expected <= {*_kernels(cases, target)}
     check(cases, target)
 
 

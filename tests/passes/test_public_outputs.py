@@ -20,6 +20,8 @@ def test_a_build_without_passes_gives_the_same_outputs(file):
     try:
         plain = run("all")
     except InputError as refusal:
+        with pytest.raises(InputError):  # else the passes' work would go uncompared
+            run()
         pytest.skip(str(refusal))
     optimized = run()
     assert plain.output_crc32

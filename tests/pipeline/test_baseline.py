@@ -16,10 +16,9 @@ from tmbench.gates.compare import Allowance
 from tmbench.options.gates import ThresholdOptions
 from tmbench.report.json import schema
 from tmbench.results import Accuracy
-from tmbench.suite import config, jobs
+from tmbench.suite import config
 
 CHIP = "stm32l4r5zi"
-ROOT = Path(__file__).parents[2]
 UPDATE = {"target": CHIP, "baseline": "main.json", "update_baseline": True}
 
 
@@ -95,7 +94,7 @@ def test_a_job_that_differs_or_was_not_compared_is_not_recorded(measured, fault)
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_a_short_baseline_compares_as_the_full_one_does(release):
-    full = load_results(ROOT / "tests/pipeline/stored" / release / "results.json")
+    full = load_results(needs.ROOT / "tests/pipeline/stored" / release / "results.json")
     full = [result for result in full if result.status == "passed"]
     limits = ThresholdOptions()
     baseline.update("main.json", {}, full, limits, drop_others=False)
@@ -149,25 +148,6 @@ def test_a_fit_renders_in_each_format_that_it_has(measured, build_dir):
     for other in (None, [answer], {"status": "passed"}):
         with pytest.raises(InputError, match="Expected a result"):
             render(other)
-
-
-def test_a_target_with_a_core_and_a_file_of_flags_start_at_the_config():
-    Path("ci").mkdir()
-    Path("ci/board.toml").write_text((ROOT / "targets/machines/cortex_m_qemu.toml").read_text())
-    Path("ci/jobs.toml").write_text('model="m"\ntarget="board.toml:cortex-m4"\ncflags="-g @more"')
-    (job,) = jobs.expand(config.load("ci/jobs.toml").requests)
-    assert (job.target, job.cflags) == ("ci/board.toml:cortex-m4", "-g @ci/more")
-    assert jobs.target_of(job).label == "board:cortex-m4"
-    assert str(Path("ci/board.toml").resolve()) in jobs.files_read(job)
-
-
-def test_two_target_files_of_one_name_are_refused():
-    for folder in map(Path, "ab"):
-        folder.mkdir()
-        (folder / "chip.toml").write_text((ROOT / f"targets/chips/{CHIP}.toml").read_text())
-    assert len(jobs.expand([{"model": ("m",), "target": ("a/chip.toml", "./a/chip.toml")}])) == 1
-    with pytest.raises(InputError, match=r"a/chip\.toml and b/chip\.toml"):
-        jobs.expand([{"model": ("m",), "target": ("a/chip.toml", "b/chip.toml")}])
 
 
 @pytest.mark.parametrize("field", ["never_ran", "open_loops"])

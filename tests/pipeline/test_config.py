@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.command import tmbench
 from tmbench.base.errors import InputError
+from tmbench.base.paths import TARGETS
 from tmbench.base.quantities import parse_size
 from tmbench.options.job import Job
 from tmbench.suite import config, jobs
@@ -100,3 +101,22 @@ def test_any_text_is_a_value_or_a_value_error(text):
         with suppress(ValueError):
             value = declared.read(text)
             assert declared.read(value) == value  # a job reads its settings again when it is copied
+
+
+def test_a_target_with_a_core_and_a_file_of_flags_start_at_the_config():
+    Path("ci").mkdir()
+    Path("ci/board.toml").write_text((TARGETS / "machines/cortex_m_qemu.toml").read_text())
+    Path("ci/jobs.toml").write_text('model="m"\ntarget="board.toml:cortex-m4"\ncflags="-g @more"')
+    (job,) = jobs.expand(config.load("ci/jobs.toml").requests)
+    assert (job.target, job.cflags) == ("ci/board.toml:cortex-m4", "-g @ci/more")
+    assert jobs.target_of(job).label == "board:cortex-m4"
+    assert str(Path("ci/board.toml").resolve()) in jobs.files_read(job)
+
+
+def test_two_target_files_of_one_name_are_refused():
+    for folder in map(Path, "ab"):
+        folder.mkdir()
+        (folder / "chip.toml").write_text((TARGETS / "chips/stm32l4r5zi.toml").read_text())
+    assert len(jobs.expand([{"model": ("m",), "target": ("a/chip.toml", "./a/chip.toml")}])) == 1
+    with pytest.raises(InputError, match=r"a/chip\.toml and b/chip\.toml"):
+        jobs.expand([{"model": ("m",), "target": ("a/chip.toml", "b/chip.toml")}])

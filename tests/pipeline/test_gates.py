@@ -114,7 +114,7 @@ def test_stored_results_that_lost_their_accuracy_or_mix_commits_fail():
         assert "different commits" in tmbench("compare", *pair, expect=2).stderr
 
 
-def test_shards_of_different_runs_do_not_merge(measured):
+def test_shards_of_different_runs_do_not_merge():
     models = [save(dense(), "a.tflite"), save(dense(), "b.tflite")]
     np.save("x.npy", np.zeros((1, 64), np.int8))
 

@@ -58,6 +58,6 @@ def test_the_json_of_fit_opens(folder):
 @pytest.mark.parametrize("folder", RELEASES[2:], ids=lambda folder: folder.name)
 def test_small_baselines_and_serial_memory_open(folder):
     compared = results("compare", folder / "baseline.json", folder / "results.json")
-    assert all(result["baseline"]["paired"] for result in compared)
+    assert {result["baseline"]["paired"] for result in compared} == {True}
     banks = {bank.name: bank for bank in load_target(str(folder / "like.toml")).chip.banks}
     assert (banks["flash"].mode, banks["psram"].size) == ("qio", 8 << 20)

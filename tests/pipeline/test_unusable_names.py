@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import command
+from tests.support import command, needs
+from tests.support.models import dense, save
 from tmbench.base.errors import InputError
 from tmbench.hardware.target import load_target
 from tmbench.loading import open_model
@@ -72,3 +73,14 @@ def test_a_model_file_that_holds_no_model(name, content, words):
     Path(name).write_bytes(content)
     with pytest.raises(InputError, match=words):
         open_model(name)
+
+
+def test_export_prints_control_characters_in_names_as_escapes():
+    needs.target("nrf52840")
+    Path("chip.toml").write_text('like = "nrf52840"\nname = "my\\nchip"\n')
+    done = command.tmbench(
+        "export", save(dense((8, 4)), "my\nnet.tflite"), "-t", "chip.toml", "-o", "out"
+    )
+    assert "my\\nnet: " in done.stderr
+    assert "my\\nchip" in done.stdout
+    assert "my\n" not in done.stdout + done.stderr

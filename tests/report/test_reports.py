@@ -101,15 +101,21 @@ def test_the_terminal_at_80_columns_without_colour(reports):
 
 
 def test_layers_can_be_sorted_and_grouped(reports):
+    (result,) = load_results(reports / "3.json")
+    first, *others = result.layers  # each is slower than the next
+    quick = with_fields(first, ticks=1, cycles=1)
+    Path("saved.json").write_text(render(with_fields(result, layers=(quick, *others)), "json"))
+
     def rows(*options):
-        lines = tmbench("report", reports / "3.json", *options).stdout.splitlines()
+        lines = tmbench("report", "saved.json", *options).stdout.splitlines()
         return [
             line.split()[0]
             for line in lines
             if line[:30].strip(" 0123456789").startswith("FULLY_CONNECTED")
         ]
 
-    assert rows("--sort", "ticks") == ["0", "1", "2"]
+    assert rows() == ["0", "1", "2"]
+    assert rows("--sort", "ticks") == ["1", "2", "0"]
     assert len(rows("--group")) == 1
 
 

@@ -51,11 +51,12 @@ class Case:
 
 
 def check(cases, target="x86", reset_between=False):
-    """Compares every case with the wheel, and returns the ticks of each case's first inference.
+    """Runs every case on the target, and compares its outputs with the wheel's.
 
     `reset_between` clears the state between inferences. That is wrong on purpose, to show that a
     test would notice it.
     """
+    assert cases and all(case.samples != [] for case in cases), "there is nothing to compare"
     needs.wheel()
     target = load_target(target)
     needs.target(target)
@@ -90,7 +91,6 @@ def check(cases, target="x86", reset_between=False):
                     )
     assert next(blobs, None) is None, "the wheel gave no answer for some outputs"
     assert not failures, f"{len(failures)} outputs differ:\n" + "\n".join(failures[:8])
-    return [event.ticks for event in measurement.events]
 
 
 def _compiled(graph, core, settings):

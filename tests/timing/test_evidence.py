@@ -21,7 +21,7 @@ def test_each_case_is_listed_once_with_its_source_and_a_core_that_has_rules():
         assert 0 <= case.rules <= RULES_VERSION, case
         assert 0 <= case.widening < 1, case
     names = [(case.core, case.chip, case.program, case.case) for case in all_cases()]
-    assert len(set(names)) == len(names)
+    assert len(set(names)) == len(names) > 0
 
 
 @pytest.mark.parametrize("core", sorted({case.core for case in all_cases()}))

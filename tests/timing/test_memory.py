@@ -106,11 +106,11 @@ def test_loads_overlap_only_within_a_bank():
     assert stalls(case, chip(waits=0), "another bank", weights_region="ram") == 0
 
 
-@pytest.mark.parametrize(("core", "least"), [("m4", 0.1), ("m7", 0.1), ("m33", 0.1), ("m55", 0.1)])
-def test_a_cores_band_covers_its_errors_on_real_boards(core, least):
+@pytest.mark.parametrize("core", ["m4", "m7", "m33", "m55"])
+def test_a_cores_band_is_at_least_ten_per_cent_each_way(core):
     cycles = timing(image(core, [".rept 400; nop; .endr"]), bare(core), "case0").cycles
-    assert cycles.band.least <= cycles.total * (1 - least)
-    assert cycles.band.most >= cycles.total * (1 + least)
+    assert cycles.band.least <= cycles.total * 0.9
+    assert cycles.band.most >= cycles.total * 1.1
 
 
 def test_the_band_widens_by_half_of_what_unchecked_memory_takes():

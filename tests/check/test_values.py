@@ -1,10 +1,22 @@
-"""The float tolerance lets rounding through, and nothing that a wrong kernel would do."""
+"""Comparing values: when there is nothing to compare, and how much rounding is let through."""
 
 import numpy as np
 import pytest
 
 from tests.support.graphs import tensor
-from tmbench.check.values import difference
+from tmbench.check.values import difference, nothing_to_compare
+
+
+def test_one_number_among_all_the_samples_is_something_to_compare():
+    assert nothing_to_compare([np.full(3, np.nan), np.array([np.inf, 0.0])]) is None
+    assert nothing_to_compare([np.zeros(0), np.array([False])]) is None
+
+
+def test_no_values_and_no_numbers_are_nothing_to_compare():
+    assert "no values" in nothing_to_compare([])
+    assert "no values" in nothing_to_compare([np.zeros((0, 4))])
+    assert "NaN" in nothing_to_compare([np.array([np.nan, -np.inf]), np.zeros(0)])
+
 
 EXPECTED = np.linspace(-3, 3, 100, dtype=np.float32)
 

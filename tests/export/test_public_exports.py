@@ -1,3 +1,5 @@
+"""Exports of public models, built with their own make and CMake files, give TFLM's outputs."""
+
 import subprocess
 import zlib
 from pathlib import Path
@@ -9,7 +11,6 @@ from tests.jobs.test_memory import assert_inside
 from tests.support import needs
 from tests.support.command import tmbench
 from tests.support.elf import symbol
-from tests.support.models import dense, save
 from tmbench import bench
 from tmbench.firmware.build.harness import Harness
 from tmbench.firmware.build.image import build_image
@@ -137,27 +138,3 @@ def test_compression_and_placement_survive():
     for name, region in regions.items():
         assert_inside(elf, f"model_{name}", region)
     assert symbol(elf, "model_weights")[1] < (needs.shared("models") / file).stat().st_size
-
-
-def test_only_the_kernels_in_use_are_exported():
-    tmbench("export", save(dense()), "-o", "library")
-    names = {path.name for path in Path("library").rglob("*.h")}
-    assert not names & {"normalize.h", "depthwise.h", "decode.h", "runtime.h", "port.h"}
-    assert "conv.h" in names
-
-
-def test_a_file_of_the_users_is_never_replaced():
-    save(dense())
-    Path("src").mkdir()
-    Path("src/model.cc").write_text("mine")
-    assert "no export made it" in tmbench("export", "model.tflite", "-o", "src", expect=2).stderr
-    assert [path.read_text() for path in Path("src").iterdir()] == ["mine"]
-    tmbench("export", "model.tflite", "-o", "src", "--name", "net")
-    before = Path("src/net_weights.h").read_bytes()
-    tmbench("export", save(dense(seed=1)), "-o", "src", "--name", "net")
-    assert Path("src/net_weights.h").read_bytes() != before
-
-
-def test_a_name_that_is_not_a_c_identifier_is_refused():
-    done = tmbench("export", save(dense()), "-o", "library", "--name", "my-model", expect=2)
-    assert "C symbols" in done.stderr
