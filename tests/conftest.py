@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
-    """One for the whole run and all its workers, so that the user's own is left alone."""
+    """Gives the whole run and its workers one cache, so that the user's own is left alone."""
     base = tmp_path_factory.getbasetemp()
     shared_by_workers = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
     os.environ["TMBENCH_CACHE"] = str(shared_by_workers / "cache")

@@ -1,6 +1,5 @@
 """The docs' commands run, their links lead somewhere, and their generated page is current."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -12,7 +11,7 @@ import yaml
 
 from scripts.write_operators_page import page
 from tests.support import needs
-from tests.support.command import tmbench
+from tests.support.command import shell, tmbench
 
 PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").rglob("*.md"))]
 PIPELINES = needs.ROOT / "docs/pipelines.md"
@@ -22,16 +21,9 @@ def blocks(path, language):
     return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.MULTILINE | re.DOTALL)
 
 
-def shell(commands, **variables):
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    subprocess.run(
-        ["bash", "-ec", commands], env=os.environ | variables | {"PATH": path}, check=True
-    )
-
-
 @pytest.fixture
 def _clone():
-    """What a user has after `make demo`."""
+    """Sets up the files that a user has after `make demo`."""
     needs.wheel()
     needs.target("x86")
     needs.target("cortex_m_qemu")

@@ -8,15 +8,13 @@ from tests.operators.cases import case, like
 from tests.operators.test_operators import PAIRS, cases
 from tests.support import needs
 from tests.support.graphs import op
-from tests.support.models import dense, save
-from tests.support.rig import _samples
+from tests.support.models import dense, parsed, save
+from tests.support.rig import samples_of
 from tmbench.check import interpreters
 from tmbench.check.interpreters import LITERT
 from tmbench.check.reference import run_references
 from tmbench.check.tolerance import Tolerance, tolerances
 from tmbench.check.values import gap
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 from tmbench.results import words
 
 
@@ -27,16 +25,16 @@ def _tools():
 
 
 def compared(found):
-    """How many cases LiteRT answered. Each must have the wheel's values."""
+    """Compares LiteRT's values with the wheel's, and returns how many cases both answered."""
     work = []
     for each in found:
-        model = parse_model(write_model(each.graph))
+        model = parsed(each.graph)
         main = model.graph.main
         if not any(
             LITERT.lacks(o, main) or LITERT.computes_otherwise(o, main, False)
             for o in main.operators
         ):
-            work.append((model, _samples(each, model.graph)))
+            work.append((model, samples_of(each, model.graph)))
     answers = zip(work, run_references(work), run_references(work, by=LITERT), strict=True)
     answered, wrong = 0, set()
     for (model, _), wheel, litert in answers:
@@ -83,7 +81,7 @@ def test_it_stands_in_where_the_wheel_is_missing_and_is_named(monkeypatch):
     ("name", "operator"),
     [("audio_preprocessor_int8", "SignalRfft"), ("mnist_lstm_int8", "SEQUENCE_LSTM")],
 )
-def test_what_it_cannot_vouch_for_is_unchecked_by_name(name, operator):
+def test_an_operator_that_it_lacks_is_named_and_leaves_the_run_unchecked(name, operator):
     (model,) = needs.shared("models").glob(f"**/{name}.tflite")
     result = tmbench.run(model, reference="litert")
     assert result.verified == "unchecked" and operator in result.check.reason

@@ -4,20 +4,15 @@ A kernel is broken by compiling a slightly different model from the one that TFL
 tests do not depend on how any kernel is written.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from flatbuffers import flexbuffers
 
 import tmbench
 from tests.support import needs
-from tests.support.graphs import constant, graph, op, subgraph, tensor
-from tests.support.models import save
+from tests.support.graphs import constant, graph, op, subgraph, tensor, with_custom
+from tests.support.models import parsed, save
 from tmbench.bench import plan
 from tmbench.check.interpreters import INTERPRETERS
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 from tmbench.runtimes import builtin
 
 WIDTH, STEP = 48, 1 / 512
@@ -25,7 +20,7 @@ WIDTH, STEP = 48, 1 / 512
 
 @pytest.fixture(autouse=True, params=["tflm", "litert"])
 def reference(request, monkeypatch):
-    """Every test runs against each."""
+    """Runs every test once with TFLM as the reference, and once with LiteRT."""
     monkeypatch.setattr(plan, "interpreter_named", lambda _: INTERPRETERS[request.param])
     needs.wheel()
     needs.target("x86")
@@ -41,7 +36,7 @@ def real(shape=(1, WIDTH)):
 
 
 def dense(source, broken=False, seed=0):
-    """Broken, its bias is half a step lower, which is to round down instead of to nearest."""
+    """If `broken`, the bias is half a step lower, so the layer rounds down and not to nearest."""
     values = np.random.default_rng(seed).integers(-127, 128, (WIDTH, WIDTH))
     bias = constant(np.full(WIDTH, 7 - broken * 0.5 / STEP), "int32", 0.05 * STEP)
     return op("FULLY_CONNECTED", [source, constant(values, "int8", STEP), bias], [int8()])
@@ -63,7 +58,7 @@ def chain(source, *makers):
 
 
 def flatten(source):
-    """One output for any input, as from a classifier that is sure."""
+    """Gives the same output for any input, which hides the errors of the layers before it."""
     values = np.full(source.shape, 127 if source.type == "int8" else 1e6)
     scale = 0.05 if source.type == "int8" else None
     like = tensor(source.shape, source.type, scale)
@@ -79,7 +74,7 @@ def island(*inside):
 
 
 def run(monkeypatch, right, compiled, **options):
-    prepare, other = builtin.prepare, parse_model(write_model(compiled))
+    prepare, other = builtin.prepare, parsed(compiled)
     monkeypatch.setattr(builtin, "prepare", lambda _, *rest: prepare(other, *rest))
     return tmbench.run(save(right), **options)
 
@@ -154,7 +149,7 @@ def test_a_small_value_beside_a_huge_one(monkeypatch):
 
 
 def small_quotients(source, name="DIV"):
-    """Small enough for TFLM to get some of them wrong."""
+    """Divides by values so large that TFLM gets some of the quotients wrong."""
     divisors = constant(np.resize([1, 2, 3, 100, -120], (1, WIDTH)), "int8", 20.0)
     return op(name, [source, divisors], [int8()])
 
@@ -222,14 +217,11 @@ def test_after_a_circular_buffer_that_gives_every_other_output(monkeypatch, refe
         history = tensor([1, 2, 1, WIDTH // 2], "int8", 0.05, is_variable=True)
         model = chain(
             int8((1, 1, 1, WIDTH // 2)),
-            lambda x: op("CIRCULAR_BUFFER", [x], [history]),
+            lambda x: op("CIRCULAR_BUFFER", [x], [history], cycles_max=2),
             lambda x: op("RESHAPE", [x], [int8()]),
             lambda x: dense(x, broken),
         )
-        first, *rest = model.main.operators
-        options = bytes(flexbuffers.Dumps({"cycles_max": 2}))
-        operators = (replace(first, custom=True, custom_options=options), *rest)
-        return replace(model, subgraphs=(replace(model.main, operators=operators),))
+        return with_custom(model)
 
     if reference == "litert":  # which lacks this operator
         result = run(monkeypatch, make(False), make(True))

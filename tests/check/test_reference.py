@@ -9,16 +9,15 @@ import pytest
 import tmbench
 from tests.support import needs
 from tests.support.graphs import constant, graph, op, subgraph, tensor
-from tests.support.models import dense, save
+from tests.support.models import dense, parsed, save
 from tmbench.check import reference
 from tmbench.check.defects import affected, wrong_answer
 from tmbench.check.interpreters import TFLM
 from tmbench.check.reference import run_reference
 from tmbench.check.step import Checker
 from tmbench.model.graph import Tensor
-from tmbench.model.reader import parse_model, read_model
+from tmbench.model.reader import read_model
 from tmbench.model.samples.inputs import random_sample
-from tmbench.model.writer import write_model
 from tmbench.results import Check
 
 
@@ -27,16 +26,12 @@ def _wheel():
     needs.wheel()
 
 
-def model_of(source):
-    return parse_model(write_model(source))
-
-
 def test_an_answer_is_reused_only_for_the_same_request_and_only_whole(monkeypatch):
     asked, ask = [], reference._ask_child
     monkeypatch.setattr(reference, "_ask_child", lambda *given: asked.append(1) or ask(*given))
 
     def answer(weights=0, seed=1):
-        model = model_of(dense(seed=weights))
+        model = parsed(dense(seed=weights))
         return run_reference(model, [random_sample(model.graph, seed)], layers=True, cache=Path())
 
     first = answer()
@@ -51,7 +46,7 @@ def test_an_answer_is_reused_only_for_the_same_request_and_only_whole(monkeypatc
 def test_memory_is_capped(monkeypatch):
     monkeypatch.setattr(reference, "_MOST_MEMORY", 1 << 30)
     shape = [16_000, 16_000]
-    big = model_of(
+    big = parsed(
         graph(op("FILL", [constant(shape, "int32"), tensor([], "int8")], [tensor(shape, "int8")]))
     )
     assert "more than 1 GiB" in run_reference(big, [[b"1"]] * 4).unavailable
@@ -62,7 +57,7 @@ def test_large_tensors_do_not_get_an_arena_that_crashes_tflm():
     source = dense()
     unused = Tensor("unused", "int8", (1, 250 << 20))
     main = replace(source.main, tensors=(*source.main.tensors, unused, unused))
-    model = model_of(replace(source, subgraphs=(main,)))
+    model = parsed(replace(source, subgraphs=(main,)))
     assert run_reference(model, [random_sample(model.graph)]).unavailable is None
 
 
@@ -72,7 +67,7 @@ def test_a_loop_that_never_ends_is_stopped():
     always = subgraph(op("LOGICAL_OR", [value, constant([True], "bool")], [go_on]))
     ends = [tensor([1], "bool")], [tensor([1], "bool")]
     loop = op("WHILE", *ends, cond_subgraph_index=1, body_subgraph_index=2)
-    model = model_of(graph(loop, subgraphs=[always, unchanged]))
+    model = parsed(graph(loop, subgraphs=[always, unchanged]))
     answer = run_reference(model, [random_sample(model.graph)], seconds=1)
     assert (answer.unavailable, answer.outputs) == ("TFLM gave no result in 1 s", ())
 
@@ -80,7 +75,7 @@ def test_a_loop_that_never_ends_is_stopped():
 def test_another_wheel_than_the_pinned_one_is_named():
 
     assert f"tflite-micro=={TFLM.pinned};" in (needs.ROOT / "pyproject.toml").read_text()
-    model = model_of(dense())
+    model = parsed(dense())
     checker = Checker(model, [random_sample(model.graph)], {})
     assert not checker.notes(Check(reference=checker.reference().version))
     assert "0.dev1, not" in checker.notes(Check(reference="0.dev1"))[0]
@@ -103,7 +98,7 @@ def test_models_that_tflm_runs_and_answers_wrongly(file, cause):
 
 
 @pytest.mark.parametrize("file", ["tcn_b1_int8", "lstm_b1_float", "conv_transpose_int8"])
-def test_their_sound_kin_are_not_excused(file):
+def test_similar_models_that_tflm_runs_rightly_are_not_excused(file):
     assert wrong_answer(read_model(str(needs.shared(f"more_models/keras/{file}.tflite")))) is None
 
 
@@ -112,7 +107,7 @@ def test_the_entry_for_div_covers_all_that_tflm_gets_wrong(divisor_scale):
     divisors = np.delete(np.arange(-128, 128), 128)
     a, b = (x.astype(np.int8) for x in np.meshgrid(np.arange(-128, 128), divisors))
     tensors = [tensor(a.shape, "int8", scale) for scale in (0.05, divisor_scale, 0.05)]
-    model = model_of(graph(op("DIV", tensors[:2], tensors[2:])))
+    model = parsed(graph(op("DIV", tensors[:2], tensors[2:])))
     main = model.graph.main
     found = np.frombuffer(run_reference(model, [[a.tobytes(), b.tobytes()]]).outputs[0][0], np.int8)
     right = np.clip(a / (b * divisor_scale), -128, 127)

@@ -1,4 +1,6 @@
-"""Tensors that never lie in memory whole, shown by a real harness in parts and narrowed."""
+"""Checks tensors that are never whole in memory. The firmware logs them row by row, and without the
+channels that a pass removed.
+"""
 
 import numpy as np
 import pytest
@@ -6,12 +8,11 @@ import pytest
 from tests.firmware import toy
 from tests.support import needs
 from tests.support.graphs import constant, graph, op, tensor
+from tests.support.models import parsed
 from tmbench.base.errors import ToolError
 from tmbench.check.promise import Shown
 from tmbench.check.step import Checker
 from tmbench.firmware.build.harness import Harness
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 ROWS, CHANNELS, KEPT = 2000, 4, (0, 2, 3)
 SHAPE = (ROWS, CHANNELS)
@@ -20,7 +21,7 @@ GRAPH = graph(
     op("ADD", [SOURCE, constant([1.5], "float32")], [MIDDLE]),
     op("MUL", [MIDDLE, constant([2, 0, 2, 2], "float32")], [OUTPUT]),
 )
-MODEL = parse_model(write_model(GRAPH))
+MODEL = parsed(GRAPH)
 MIDDLE_ID, OUTPUT_ID = ((0, GRAPH.main.tensors.index(t)) for t in (MIDDLE, OUTPUT))
 SAMPLES = ((np.random.default_rng(0).uniform(0, 1, SHAPE).astype(np.float32).tobytes(),),)
 WHOLE = {MIDDLE_ID: Shown(), OUTPUT_ID: Shown()}
@@ -29,7 +30,7 @@ VIEWED = {MIDDLE_ID: Shown(view=True, channels=KEPT), OUTPUT_ID: Shown()}
 
 
 def firmware(promise, addend="1.5f", skipped_row=-1):
-    """It works from the last row to the first, as a ring may."""
+    """Computes the model from the last row to the first, to show that the order does not matter."""
     narrow = promise is VIEWED
     body = f"""
         static float middle[{ROWS}][4];
@@ -84,7 +85,7 @@ def test_a_build_without_passes_names_the_fused_operator():
 @pytest.mark.parametrize(
     "promise, project", [(VIEWED, firmware(VIEWED, skipped_row=5)), (WHOLE, firmware(FUSED))]
 )
-def test_a_broken_promise_is_an_error(promise, project):
+def test_a_tensor_that_is_missing_from_the_log_is_an_error(promise, project):
     with pytest.raises(ToolError, match="lacks all or part of the output of layer 0"):
         judged(promise, project)
 

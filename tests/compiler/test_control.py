@@ -30,7 +30,7 @@ def if_case(rng):
     return Case(model, [[[n % 2], rng.normal(size=size), rng.normal(size=size)] for n in range(3)])
 
 
-def counting_loop(body, like, inputs, first_body=2):
+def counting_loop(body, like, inputs):
     """WHILE (count < limit), where `body(inputs)` gives the operators and results of a round."""
 
     def arguments():
@@ -51,8 +51,8 @@ def counting_loop(body, like, inputs, first_body=2):
         "WHILE",
         [constant([0], "int32"), *inputs],
         outputs,
-        cond_subgraph_index=first_body - 1,
-        body_subgraph_index=first_body,
+        cond_subgraph_index=1,
+        body_subgraph_index=2,
     )
     return loop, outputs, [condition, round_]
 

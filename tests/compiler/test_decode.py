@@ -1,11 +1,11 @@
-"""Compressed weights of every width, in each kernel's packing, against their plain twins."""
+"""Compressed weights of every bit width give the outputs of the same weights uncompressed."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from tests.support.graphs import constant, graph, op, tensor
+from tests.support.graphs import constant, graph, op, tensor, with_custom
 from tests.support.rig import SIMD_TARGETS, Case, check
 from tmbench.model.compression import decoded, encode
 from tmbench.model.graph import LookupTable
@@ -50,8 +50,7 @@ def case(rng, kind, bits):
 
 
 def compressed(model, twin):
-    operators = tuple(replace(o, custom=o.name == "TFLM_DECODE") for o in model.main.operators)
-    return Case(replace(model, subgraphs=(replace(model.main, operators=operators),)), twin=twin)
+    return Case(with_custom(model), twin=twin)
 
 
 def addend(rng, type):

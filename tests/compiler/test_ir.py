@@ -7,14 +7,13 @@ import pytest
 
 from tests.compiler import test_control
 from tests.support.graphs import constant, graph, op, tensor
+from tests.support.models import parsed
 from tests.support.rig import Case, check
 from tmbench.compiler.ir import printer
 from tmbench.compiler.ir.validate import BrokenIr, validate
 from tmbench.compiler.lowering import Cpu
 from tmbench.compiler.program import compile_graph, rewritten
 from tmbench.compiler.settings import Settings
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 from tmbench.runtimes.builtin.layers import layers_of, promise_of
 
 
@@ -26,7 +25,7 @@ def small_model():
         op("DEQUANTIZE", [constant(np.arange(6), "int8", 0.5)], [offset]),
         op("ADD", [flat, offset], [total]),
     )
-    return parse_model(write_model(model)).graph
+    return parsed(model).graph
 
 
 def stages():

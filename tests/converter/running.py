@@ -1,8 +1,5 @@
 """Converting a model, and running one in LiteRT or TFLM without the converter's own check."""
 
-import importlib.util
-
-from tests.support import needs
 from tests.support.models import save
 from tmbench.check.reference import run_reference
 from tmbench.loading import convert as convert_file
@@ -12,14 +9,8 @@ from tmbench.model.samples.outputs import as_array
 from tmbench.options.converting import ConvertOptions
 
 
-def needs_litert():
-    needs.wheel()
-    if not importlib.util.find_spec("ai_edge_quantizer"):
-        needs.missing("tmbench[convert]")
-
-
 def convert(model, **options):
-    """To out.tflite, from a file or a Graph."""
+    """Converts a file or a Graph, and writes the result to out.tflite."""
     path = save(model) if isinstance(model, Graph) else model
     return convert_file(path, "out.tflite", ConvertOptions(**options))
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.converter.running import convert, in_tflm, needs_litert
-from tests.converter.test_rewrites import CASES, CONV, floats, ints, weights
+from tests.converter.running import convert, in_tflm
+from tests.converter.test_rewrites import CASES, CONV, weights
 from tests.model.test_fuzz import flipped_but_readable
 from tests.support import needs
 from tests.support.command import tmbench
-from tests.support.graphs import graph, op, tensor
+from tests.support.graphs import floats, graph, ints, op, tensor
 from tests.support.models import dense, save
 from tmbench.base.errors import InputError
 from tmbench.converter import litert, mending
@@ -26,7 +26,7 @@ TILE = CASES["tile"][0]
 
 
 def test_the_command_lists_its_changes_and_keeps_its_input():
-    needs_litert()
+    needs.converter()
     content = save(TILE).read_bytes()
     done = tmbench("convert", "model.tflite", "-o", "out.tflite", "--json", "report.json")
     assert "- Replaced TILE by CONCATENATION" in done.stdout
@@ -47,7 +47,7 @@ def test_the_command_lists_its_changes_and_keeps_its_input():
     ],
 )
 def test_a_rewrite_that_changes_the_values_fails(case, module, name, wrong, monkeypatch):
-    needs_litert()
+    needs.converter()
     monkeypatch.setattr(module, name, wrong)
     conversion = convert(CASES[case][0])
     assert (conversion.status, conversion.verified) == ("failed", "differs")
@@ -82,7 +82,7 @@ def flattening(target, signature=None):
 
 @pytest.mark.parametrize("target", [[1, 8], [-1, 8], [1, -1]])
 def test_another_batch_gives_each_row_its_own_result(target):
-    needs_litert()
+    needs.converter()
     assert convert(flattening(target), shape="image=3x4x4x1").verified == "exact"
     rows = np.random.default_rng(0).normal(size=(3, 4, 4, 1)).astype(np.float32)
     (together,), (alone,) = in_tflm("out.tflite", rows), in_tflm("model.tflite", rows[2])
@@ -154,7 +154,7 @@ for name in sys.argv[2:]:
 )
 def test_damaged_models_end_in_a_result_or_a_refusal(seeds, every):
     """All go through the rewrites, and some through LiteRT and TFLM too."""
-    needs_litert()
+    needs.converter()
     sound = [write_model(model) for model, _ in CASES.values()]
     for seed in seeds:
         rng = np.random.default_rng(seed)

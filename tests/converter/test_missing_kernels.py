@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.converter.running import convert, in_litert, in_tflm, needs_litert
+from tests.converter.running import convert, in_litert, in_tflm
 from tests.support import needs, rig
-from tests.support.graphs import constant, graph, op, subgraph, tensor
+from tests.support.graphs import constant, graph, ints, op, subgraph, tensor
 from tests.support.models import save
 from tmbench.base.errors import InputError
 from tmbench.check.reference import run_references
@@ -16,10 +16,6 @@ from tmbench.converter.mending import mend, require_runnable, written
 from tmbench.converter.rewrites.comparisons import COMPARISONS
 from tmbench.model.reader import read_model
 from tmbench.model.samples.outputs import as_array
-
-
-def ints(values):
-    return constant(values, "int32")
 
 
 def spread(rng, like, low=None, high=None):
@@ -164,7 +160,7 @@ def mended(path):
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     """The result of each case, and TFLM's answer to it. One process serves them all."""
-    needs_litert()
+    needs.converter()
     path = tmp_path_factory.mktemp("kernels") / "model.tflite"
     runs = [
         (mended(save(model, path)), [[values.tobytes() for values in inputs]])
@@ -175,7 +171,7 @@ def results(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_tflm_gives_litert_s_result(name, results):
+def test_tflm_gives_literts_result(name, results):
     (model, inputs), (result, answer) = CASES[name], results[name]
     assert (answer.unavailable, answer.wrong) == (None, None)
     found = map(as_array, result.graph.outputs, answer.outputs[0])
@@ -184,7 +180,7 @@ def test_tflm_gives_litert_s_result(name, results):
         np.testing.assert_array_equal(values, expected)
 
 
-def test_the_built_in_runtime_gives_tflm_s_result(results):
+def test_the_built_in_runtime_gives_tflms_result(results):
     rig.check([rig.Case(results[n][0].graph, [inputs], n) for n, (_, inputs) in CASES.items()])
 
 
@@ -197,7 +193,7 @@ def test_int16_values_of_two_scales_are_compared_as_real_numbers():
 
 
 def test_int16_activations_with_int4_weights_and_a_search():
-    """LiteRT has neither, so the layer picks values whose order is plain."""
+    """LiteRT can run neither operator, so the values are such that the answer is plain by hand."""
     needs.wheel()
     source, scores = tensor([2, 3], "int16", 1.0), tensor([2, 3], "int16", 1.0)
     weights = constant(np.diag([1, -7, 7]), "int4", 1.0)
@@ -224,8 +220,8 @@ def test_int64_values_that_may_not_fit_are_refused():
 @pytest.mark.parametrize(
     "name", ["concat11", "fc_w4_perchannel", "argmax64", "composite", "greater16", "pose_ends"]
 )
-def test_a_reported_model_is_mended(name):
-    needs_litert()
+def test_a_model_from_a_real_converter_is_mended(name):
+    needs.converter()
     path = needs.shared(f"faults/0.2.0/{name}.tflite")
     assert convert(path).verified == "exact"
     result = read_model("out.tflite").graph

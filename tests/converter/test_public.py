@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tmbench
-from tests.converter.running import convert, in_litert, in_tflm, needs_litert
+from tests.converter.running import convert, in_litert, in_tflm
 from tests.support import needs
 from tmbench.base.errors import InputError
 from tmbench.check.reference import run_reference
@@ -44,8 +44,8 @@ LARGE = {
 
 
 def converted(name):
-    """Returns a sample that the converter's own check has not seen."""
-    needs_litert()
+    """Converts a public model, compares the two on a new sample, and returns that sample."""
+    needs.converter()
     path = public(name)
     remedy = remedy_for(read_model(path), tflm_refuses=name == "gru_unrolled_int8")
     assert remedy.command.endswith(f"-o {name}_tflm.tflite")
@@ -96,14 +96,14 @@ def test_a_model_that_runs_gets_no_advice():
 
 
 def test_compressed_weights_are_not_taken_for_a_uint8_network():
-    needs_litert()
+    needs.converter()
     path, sample = public("hello_world_pt4_decode"), np.array([[40]], np.int8)
     assert convert(path).changes == ()
     assert in_tflm("out.tflite", sample) == in_tflm(path, sample)
 
 
 def test_one_signature_of_several():
-    needs_litert()
+    needs.converter()
     path = public("toy_model_with_kv_cache_multi_signature")
     assert remedy_for(read_model(path)).command.endswith("--signature=signature_1")
     with pytest.raises(InputError, match="signatures 'signature_1', 'signature_2'"):
@@ -116,7 +116,7 @@ def test_one_signature_of_several():
 
 
 def test_int8_edges_save_the_float_copy_of_the_input():
-    needs_litert()
+    needs.converter()
     conversion = convert(public("detection"), io="int8")
     assert conversion.verified == "exact"
     assert {edge.type for edge in conversion.inputs + conversion.outputs} == {"int8"}
@@ -124,14 +124,14 @@ def test_int8_edges_save_the_float_copy_of_the_input():
 
 
 def test_another_resolution_adjusts_a_global_pool():
-    needs_litert()
+    needs.converter()
     conversion = convert(public("person_detect"), shape="1x64x48x1")
     assert conversion.verified == "exact"
     assert (conversion.inputs[0].shape, conversion.outputs[0].shape) == ((1, 64, 48, 1), (1, 2))
 
 
 def test_a_quantised_resnet_is_exact_and_costs_what_mlperfs_own_does():
-    needs_litert()
+    needs.converter()
     needs.target(M4)
     np.save("images.npy", np.random.default_rng(0).uniform(0, 255, (4, 32, 32, 3)))
     assert convert(public("pretrainedResnet"), quantize=True, input="images.npy").output

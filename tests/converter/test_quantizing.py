@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 import tmbench
-from tests.converter.running import convert, needs_litert
-from tests.converter.test_rewrites import floats, weights
+from tests.converter.running import convert
+from tests.converter.test_rewrites import weights
 from tests.support import needs
-from tests.support.graphs import graph, op
+from tests.support.graphs import floats, graph, op
 from tests.support.models import dense
 from tmbench.model.reader import read_model
 
 
 @pytest.mark.full
 def test_a_quantised_gru_is_int8_and_within_two_points():
-    needs_litert()
+    needs.converter()
     needs.target("x86")
     folder = needs.shared("faults/0.2.0")
     data = {"input": str(folder / "digits.npy"), "labels": str(folder / "digits_labels.npy")}
@@ -27,7 +27,7 @@ def test_a_quantised_gru_is_int8_and_within_two_points():
 
 @pytest.mark.parametrize("turned", [False, True])
 def test_attention_is_quantised(turned):
-    needs_litert()
+    needs.converter()
     source, queries, keys, mixed, result = (floats(1, 6, 8) for _ in range(5))
     scores, shares = floats(1, 6, 6), floats(1, 6, 6)
     model = graph(
@@ -45,7 +45,7 @@ def test_attention_is_quantised(turned):
 
 
 def test_calibration_covers_every_sample_in_any_order_and_leaves_sqrt_in_float():
-    needs_litert()
+    needs.converter()
     network = dense((8, 4), type="float32").main
     source, stored, hidden = (network.tensors[i] for i in (0, 1, 2))
     positive = floats(1, 4)

@@ -1,6 +1,5 @@
 """A printed remedy works, and every command that meets the obstacle prints the same one."""
 
-import json
 import re
 import shlex
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from click.testing import CliRunner
 
 import tmbench
-from tests.converter.running import needs_litert
 from tests.converter.test_rewrites import CASES
 from tests.support import command, needs
 from tests.support.models import save
@@ -31,15 +29,12 @@ def remedy_in(output):
 def runs_rightly_in_tflm(file):
     """A manifest has the CRC of each model that TFLM runs."""
     folder, *rest = file.parts
-    manifest = needs.shared(folder) / "manifest.json"
-    rows = json.loads(manifest.read_text()) if folder.endswith("models") else []
-    if not any(row["file"] == "/".join(rest) and "output_crc32" in row for row in rows):
-        return False
-    return advice._runs_rightly(read_model(needs.shared(file)))
+    row = needs.manifest(folder).get("/".join(rest), {}) if folder.endswith("models") else {}
+    return "output_crc32" in row and advice._runs_rightly(read_model(needs.shared(file)))
 
 
 def harmless_input(path):
-    """Positive floats and small indices: others end in NaN, or lie outside a model's tables."""
+    """Saves positive floats and small indices. Others could give NaN, or lie outside a table."""
     rng = np.random.default_rng(0)
     ranges = {"float32": (0.1, 1), "int32": (0, 4), "int64": (0, 4)}
     arrays = [
@@ -51,7 +46,9 @@ def harmless_input(path):
 
 
 def printed(*arguments):
-    """Whatever the exit code. In this process, so that a remedy is tried only once."""
+    """Returns what a command prints, whatever its exit code. It runs in this process, so that the
+    outcome of trying a remedy is cached.
+    """
     done = CliRunner().invoke(group, list(map(str, arguments)))
     assert "internal error" not in done.output.lower(), done.output
     return done.output
@@ -62,7 +59,7 @@ def printed(*arguments):
     [pytest.param(f, id=f.stem, marks=() if f.stem in QUICK else pytest.mark.full) for f in MODELS],
 )
 def test_the_remedy_for_a_refused_model_gives_one_that_runs(file):
-    needs_litert()
+    needs.converter()
     needs.target("x86")
     if runs_rightly_in_tflm(file):
         pytest.skip("it is not refused")
@@ -81,7 +78,7 @@ def test_the_remedy_for_a_refused_model_gives_one_that_runs(file):
 @pytest.mark.parametrize("name", ["fc_w4_gelu", "fill"])
 def test_every_command_prints_the_same_remedy(name):
     """The built-in runtime refuses the first model. It runs the second, which TFLM refuses."""
-    needs_litert()
+    needs.converter()
     needs.target("nrf52840")
     model = Path("my model.tflite")
     model.write_bytes(needs.shared(f"faults/0.2.0/{name}.tflite").read_bytes())
@@ -100,7 +97,7 @@ def test_every_command_prints_the_same_remedy(name):
 
 
 def test_a_conversion_that_would_fail_its_check_is_not_advised(monkeypatch):
-    needs_litert()
+    needs.converter()
     model = read_model(save(CASES["relu -1 to 1"][0]))
     monkeypatch.setattr(advice, "_tried", advice._tried.__wrapped__)
     assert advice.remedy_for(model).kind == "convert"

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.converter.running import convert, in_litert, in_tflm, needs_litert
-from tests.converter.test_rewrites import floats, ints
+from tests.converter.running import convert, in_litert, in_tflm
 from tests.support import needs
-from tests.support.graphs import constant, graph, op
+from tests.support.graphs import constant, floats, graph, ints, op
 from tmbench.base.errors import InputError
 from tmbench.converter import resizing
 from tmbench.model.reader import read_model
@@ -82,7 +81,7 @@ ADJUSTED = {
     ],
 )
 def test_a_constant_for_the_old_shape_is_adjusted(name, shape):
-    needs_litert()
+    needs.converter()
     model, meaning = ADJUSTED[name]
     # LiteRT has no BROADCAST_TO of version 1, which is what these tests write.
     assert convert(model, shape=shape).verified == ("unchecked" if name == "broadcast" else "exact")
@@ -108,7 +107,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 @pytest.mark.parametrize("shape", ["1x16x16x4", "1x1x1x4"])
-def test_one_with_no_single_meaning_is_refused(name, shape):
+def test_a_constant_that_could_be_adjusted_in_several_ways_is_refused(name, shape):
     model, words = REFUSED[name]
     with pytest.raises(InputError, match=words):
         convert(model, shape=shape)
@@ -142,14 +141,14 @@ def test_a_transposed_convolution_whose_batch_is_computed_follows_the_resolution
 
 @pytest.mark.parametrize("shape", ["1x16x16x4", "1x8x12x4"])
 def test_the_check_notices_a_slice_that_was_not_adjusted(shape, monkeypatch):
-    needs_litert()
+    needs.converter()
     monkeypatch.setattr(resizing, "_WITH_POSITIONS", {})
     assert convert(CHANNELS, shape=shape).verified == "differs"
     assert not Path("out.tflite").exists()
 
 
 def test_each_row_of_a_larger_batch_gets_its_own_result():
-    needs_litert()
+    needs.converter()
     path, rows = needs.shared("faults/0.2.0/split.tflite"), random((4, 8, 8, 3))
     assert convert(path, shape=rows.shape).verified == "exact"
     expected = np.concatenate([in_litert(path, row[None])[0] for row in rows])
@@ -157,7 +156,7 @@ def test_each_row_of_a_larger_batch_gets_its_own_result():
 
 
 def test_a_channel_shuffle_at_a_smaller_size_computes_the_same_pixels():
-    needs_litert()
+    needs.converter()
     path, image = needs.shared("faults/0.2.0/shuffle.tflite"), random((1, 10, 10, 3))
     assert convert(path, shape="1x5x5x3").verified == "exact"
     expected = in_litert(path, image)[0][:, :5, :5]  # its convolutions are 1x1

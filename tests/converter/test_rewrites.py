@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.converter.running import in_litert, needs_litert
-from tests.support.graphs import constant, graph, op, subgraph, tensor
+from tests.converter.running import in_litert
+from tests.support import needs
+from tests.support.graphs import constant, floats, graph, ints, op, subgraph, tensor
 from tests.support.models import save
 from tmbench.check.reference import run_references
 from tmbench.converter.mending import mend, require_runnable, written
@@ -16,14 +17,6 @@ from tmbench.model.samples.outputs import as_array
 
 RNG = np.random.default_rng(7)
 CONV = {"stride_h": 1, "stride_w": 1, "padding": "VALID"}
-
-
-def floats(*shape):
-    return tensor(shape, "float32")
-
-
-def ints(values):
-    return constant(values, "int32")
 
 
 def weights(*shape):
@@ -65,7 +58,7 @@ def widened():
 
 
 def dilated(name, pads, crops):
-    """The batch between the three is the placeholder that TensorFlow writes."""
+    """A dilated convolution as TensorFlow writes it: three operators, with placeholder shapes."""
     filter_shape, options = (
         ((2, 3, 3, 2), {}) if name == "CONV_2D" else ((1, 3, 3, 2), {"depth_multiplier": 1})
     )
@@ -185,8 +178,8 @@ def sample(tensor, rng):
 
 @pytest.fixture(scope="module")
 def outputs(tmp_path_factory):
-    """LiteRT's for each original, and TFLM's for its result. One process serves them all."""
-    needs_litert()
+    """Runs each original in LiteRT, and all the rewritten models in one TFLM process."""
+    needs.converter()
     path, rng = tmp_path_factory.mktemp("rewrites") / "model.tflite", np.random.default_rng(0)
     expected, runs = [], []
     for name, (model, _) in CASES.items():
@@ -202,7 +195,7 @@ def outputs(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_tflm_gives_litert_s_result(name, outputs):
+def test_tflm_gives_literts_result(name, outputs):
     (expected,), (result, _), answer = outputs[name]
     assert (answer.unavailable, answer.wrong) == (None, None)
     found, bound = as_array(result.graph.outputs[0], answer.outputs[0][0]), CASES[name][1]

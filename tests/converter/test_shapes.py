@@ -3,19 +3,18 @@
 import pytest
 
 from tests.operators.test_operators import PAIRS, cases
+from tests.support.models import parsed
 from tmbench.compiler import ops
 from tmbench.model.editing import link
 from tmbench.model.operators import OPERATORS, output_shapes
 from tmbench.model.operators.shapes import NotStatic, ShapeError
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_the_rules_agree_with_every_operators_cases(seed):
     ruled, wrong = set(), []
     for case in cases(PAIRS, [seed]):
-        for op in link(parse_model(write_model(case.graph)).graph.main):
+        for op in link(parsed(case.graph).graph.main):
             try:
                 shapes = output_shapes(op)
             except NotStatic:

@@ -6,11 +6,11 @@ import pytest
 import tmbench
 from tests.support import command, needs
 from tests.support.graphs import constant, graph, op, tensor
+from tests.support.models import parsed
 from tests.support.rig import Case, check
 from tmbench.check.reference import run_references
 from tmbench.converter.streaming import CannotStream, stream
-from tmbench.model.reader import parse_model, read_model
-from tmbench.model.writer import write_model
+from tmbench.model.reader import read_model
 
 WAKE_WORD = "models/mlperf_tiny/str_ww_ref_model.tflite"
 
@@ -129,7 +129,7 @@ def random_network(seed):
 
 
 def slid(original, result, found, windows, seed=0):
-    """Both models with their samples, over one random signal."""
+    """Cuts one random signal into samples for both models, and returns each with its samples."""
     (whole,), (part,), axis = original.inputs, result.inputs, found.axis
     size, step = whole.shape[axis], part.shape[axis]
     fill = -(-size // step)
@@ -139,7 +139,7 @@ def slid(original, result, found, windows, seed=0):
     ends = range(step, (fill + windows) * step, step)
     return [
         (
-            parse_model(write_model(model)),
+            parsed(model),
             [(signal.take(range(e - n, e), axis).tobytes(),) for e in at],
         )
         for model, n, at in ((original, size, ends[fill - 1 :]), (result, step, ends))

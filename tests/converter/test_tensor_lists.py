@@ -3,17 +3,13 @@
 import numpy as np
 import pytest
 
-from tests.converter.running import convert, in_tflm, needs_litert
+from tests.converter.running import convert, in_tflm
 from tests.support import needs, rig
-from tests.support.graphs import constant, graph, op, subgraph, tensor
+from tests.support.graphs import constant, graph, ints, op, subgraph, tensor
 from tests.support.models import save
 from tmbench.base.errors import InputError
 from tmbench.converter.mending import mend, written
 from tmbench.model.reader import read_model
-
-
-def ints(values):
-    return constant(values, "int32")
 
 
 def a_list():
@@ -103,7 +99,7 @@ def stacked_layers(seed):
     return written(mend(model, [f"{steps}x{batch}x{units}"]), model).graph, sample, expected
 
 
-def test_stacked_layers_give_their_formula_s_values():
+def test_stacked_layers_give_their_formulas_values():
     needs.wheel()
     cases = list(map(stacked_layers, range(6)))
     for result, sample, expected in cases:
@@ -114,7 +110,7 @@ def test_stacked_layers_give_their_formula_s_values():
 
 
 def test_a_gru_gives_what_keras_gave():
-    needs_litert()
+    needs.converter()
     folder = needs.shared("faults/0.2.0")
     convert(folder / "gru_flex.tflite")
     samples = np.load(folder / "gru_flex_input.npy").reshape(-1, 1, 10, 4)
@@ -134,7 +130,7 @@ def stored_once(name, index):
 
 
 def test_items_that_were_never_stored_are_zeros():
-    needs_litert()
+    needs.converter()
     convert(stored_once("FlexTensorListSetItem", 1))
     assert in_tflm("out.tflite", np.float32([4, 5]))[0].tolist() == [[0, 0], [4, 5], [0, 0]]
 

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from tests.converter.running import convert, needs_litert
-from tests.converter.test_rewrites import floats
+from tests.converter.running import convert
 from tests.support import needs
-from tests.support.graphs import constant, graph, op
+from tests.support.graphs import constant, floats, graph, op
 
 
 def test_only_nans_are_unchecked_and_real_samples_are_checked():
-    needs_litert()
+    needs.converter()
     path = needs.shared("faults/0.2.0/pow.tflite")
     conversion = convert(path)
     assert (conversion.verified, conversion.litert, conversion.tflm) == ("unchecked", None, None)
@@ -19,7 +18,7 @@ def test_only_nans_are_unchecked_and_real_samples_are_checked():
 
 
 def test_one_output_of_nans_is_not_hidden_by_a_sound_one():
-    needs_litert()
+    needs.converter()
     source, negative = floats(1, 4), floats(1, 4)
     model = graph(
         op("SUB", [source, constant([5], "float32")], [negative]),
@@ -32,7 +31,7 @@ def test_one_output_of_nans_is_not_hidden_by_a_sound_one():
 
 
 def test_no_values_are_unchecked():
-    needs_litert()
+    needs.converter()
     model = graph(op("RELU", [floats(1, 4)], [floats(1, 4)]), outputs=[])
     conversion = convert(model)
     assert conversion.verified == "unchecked"

@@ -70,7 +70,7 @@ class Shipped:
 
 @cache
 def shipped(kind, core, toolchain="gcc", name="net", archive=False, **options):
-    """`kind` names one of our networks, or is the path of a model."""
+    """Exports a model, and asks TFLM for five outputs. `kind` is a key of MODELS, or a path."""
     needs.wheel()
     needs.tools(_GCC, "qemu-system-arm", *["clang", "ld.lld"] * (toolchain == "clang"))
     folder = Path(_STORE.name, str(len(list(Path(_STORE.name).iterdir()))))
@@ -96,7 +96,7 @@ def call(command):
 
 
 class Project:
-    """In the working folder. `flags` follow the core's, for C and C++ alike."""
+    """A project in the working folder. `flags` come after the core's own, for both C and C++."""
 
     def __init__(self, core, toolchain, *exports, flags="-O2", main="one_model.c"):
         self.machine, cpu = _ALL_CORES[core]
@@ -133,7 +133,9 @@ class Project:
         call(f"{self.cc} {self.flags} {inputs} {self.linking} -o app.elf")
 
     def build_as_an_ide(self, cxxflags=""):
-        """Every source, with the project's flags, from another folder, with no include path."""
+        """Compiles every source with the project's flags, from another folder, with no include
+        path.
+        """
         sources = sorted(path for name in self.names for path in Path(name).glob("*.cc"))
         for source in sources:
             call(f"{self.cxx} -std=gnu++17 {self.flags} {cxxflags} -c {source} -o {source.stem}.o")
@@ -175,7 +177,7 @@ class Project:
         return whole - rest
 
     def run(self):
-        """The bytes of each line, by its label."""
+        """Runs the firmware, and returns the bytes of each line that it printed, by their label."""
         command = (
             f"qemu-system-arm -M {self.machine} -nic none -display none -monitor none -serial none "
             "-icount shift=7,align=off,sleep=off -semihosting -kernel app.elf"

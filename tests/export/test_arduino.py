@@ -10,8 +10,8 @@ import pytest
 import tmbench as api
 from tests.export.networks import MODELS
 from tests.export.project import call
-from tests.export.test_old_compilers import old_prefix
-from tests.kernels.test_builds import _every_engine
+from tests.export.test_old_compilers import MLPERF, old_prefix
+from tests.kernels.test_builds import every_engine
 from tests.operators.test_builds import one_of_each
 from tests.support import needs, rig, without
 from tests.support.command import tmbench
@@ -22,7 +22,6 @@ from tmbench.suite.calibration.times import read_times
 
 HERE = Path(__file__).parent
 LIBRARY = Path("my libraries/net")
-MLPERF = ("kws_ref_model", "ad01_int8", "pretrainedResnet_quant", "vww_96_int8", "str_ww_ref_model")
 CXX14 = "-std=gnu++14 -w -DTMBENCH_CXX14_WILL_DO"
 NANOSECONDS_AN_INSTRUCTION = 16  # as QEMU is told below
 
@@ -114,7 +113,7 @@ def test_every_operator_is_right_as_cxx14_with_gcc_7(monkeypatch):
     prefix = old_prefix("TMBENCH_TEST_OLD_HOST_GCC")
     build_as_cxx14(monkeypatch, prefix)
     rig.check(one_of_each(70))
-    engines = _every_engine("x86", monkeypatch)
+    engines = every_engine("x86", monkeypatch)
     result = api.run(engines, cflags=CXX14, toolchain_prefix=prefix)
     assert result.verified in ("exact", "close"), result.error or result.check
 
@@ -130,7 +129,7 @@ def test_every_engine_and_operator_is_right_as_cxx14(target, monkeypatch):
     """Several things of C++17 are errors there, and a constant array may fail to link."""
     build_as_cxx14(monkeypatch)
     rig.check(one_of_each(70), target)
-    result = api.run(_every_engine(target, monkeypatch), target=target, cflags=CXX14)
+    result = api.run(every_engine(target, monkeypatch), target=target, cflags=CXX14)
     assert result.verified in ("exact", "close"), result.error or result.check
 
 

@@ -1,4 +1,6 @@
-"""Only a missing tool lets an export go unchecked, and an archive has the ABI that it is for."""
+"""An export that fails to build or run writes nothing, unless a tool is only missing. An archive
+has the ABI of its target.
+"""
 
 import re
 import shutil

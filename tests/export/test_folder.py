@@ -4,19 +4,17 @@ import hashlib
 import json
 import re
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from flatbuffers import flexbuffers
 
 import tmbench as api
 from tests.export.networks import network, stream
 from tests.export.project import call
 from tests.support import needs, without
 from tests.support.command import tmbench
-from tests.support.graphs import constant, graph, op, tensor
+from tests.support.graphs import constant, graph, op, tensor, with_custom
 from tests.support.models import dense, save
 from tmbench.base.errors import InputError, TmbenchError
 from tmbench.runtimes.builtin import library
@@ -138,10 +136,8 @@ def test_a_model_that_asks_for_more_data_exports():
     needs.wheel()
     frame = tensor([1, 1, 1, 8], "int8", 0.1)
     window = tensor([1, 3, 1, 8], "int8", 0.1, is_variable=True)
-    model = graph(op("CIRCULAR_BUFFER", [frame], [window]))
-    options = bytes(flexbuffers.Dumps({"cycles_max": 3}))
-    nodes = (replace(model.main.operators[0], custom=True, custom_options=options),)
-    api.export(save(replace(model, subgraphs=(replace(model.main, operators=nodes),))), "out")
+    model = graph(op("CIRCULAR_BUFFER", [frame], [window], cycles_max=3))
+    api.export(save(with_custom(model)), "out")
     waits = "model_reset(); if (model_invoke() != TMBENCH_NEEDS_MORE_DATA) return 1;"
     assert self_tests(("out", "model"), setup=waits) == [0]
 

@@ -14,7 +14,7 @@ import pytest
 import tmbench as api
 from tests.export.networks import MODELS
 from tests.export.project import Project, call, shipped, statuses
-from tests.kernels.test_builds import _every_engine
+from tests.kernels.test_builds import every_engine
 from tests.operators.test_builds import one_of_each
 from tests.support import needs, rig, without
 from tests.support.models import save
@@ -52,7 +52,7 @@ def as_gcc_7_sees(sources, cpu):
 def test_the_source_uses_nothing_that_gcc_7_lacks(core, monkeypatch):
     needs.tools("arm-none-eabi-g++")
     target = f"cortex_m_qemu:cortex-{core}"
-    model = _every_engine(target, monkeypatch)
+    model = every_engine(target, monkeypatch)
     with monkeypatch.context() as patch:
         without.any_compiler(patch)  # nothing need be run
         api.export(model, "out", target=target)
@@ -85,7 +85,7 @@ def test_an_export_passes_its_self_test_with_an_old_arm_gcc(name, core):
 @pytest.mark.parametrize("core", CORES)
 def test_every_engine_with_an_old_arm_gcc(core, monkeypatch):
     prefix, target = old_prefix("TMBENCH_TEST_OLD_ARM_GCC"), f"cortex_m_qemu:cortex-{core}"
-    result = api.run(_every_engine(target, monkeypatch), target=target, toolchain_prefix=prefix)
+    result = api.run(every_engine(target, monkeypatch), target=target, toolchain_prefix=prefix)
     assert result.verified in ("exact", "close"), result.error or result.check
 
 
@@ -102,7 +102,7 @@ def test_every_operator_and_type_with_an_old_gcc(seed, target, monkeypatch):
 
 def test_every_portable_engine_with_an_old_host_gcc(monkeypatch):
     prefix = old_prefix("TMBENCH_TEST_OLD_HOST_GCC")
-    result = api.run(_every_engine("x86", monkeypatch), toolchain_prefix=prefix)
+    result = api.run(every_engine("x86", monkeypatch), toolchain_prefix=prefix)
     assert result.verified in ("exact", "close"), result.error or result.check
 
 

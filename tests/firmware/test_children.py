@@ -2,12 +2,12 @@
 
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from filelock import FileLock, Timeout
 
+from tests.support.programs import eventually
 from tmbench.base.commands import command_line, split_words
 from tmbench.base.errors import ToolError
 from tmbench.base.processes import communicate, threads
@@ -35,13 +35,6 @@ def is_held(name):
         return True
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def test_both_outputs_the_exit_code_and_awkward_arguments():
     words = ["two words", 'a "quote"', "C:\\a folder\\", '{"a": 1}', "größe"]
     code = (
@@ -59,10 +52,10 @@ def test_a_flood_is_stopped():
 def test_a_time_out_kills_the_child_of_a_child():
     with threads(1) as pool:
         run = pool.submit(capture, python(PARENT), 6)
-        wait_until(lambda: is_held("alive"))
+        eventually(lambda: is_held("alive"))
         assert run.result().ending == "timed out"
     assert b"holding" in run.result().output
-    wait_until(lambda: not is_held("alive"))
+    eventually(lambda: not is_held("alive"))
     with pytest.raises(ToolError, match="gave no answer"):
         communicate(python(PARENT), timeout=0.5)
 
@@ -70,17 +63,17 @@ def test_a_time_out_kills_the_child_of_a_child():
 def test_an_interrupt_kills_what_the_threads_have_started():
     with pytest.raises(KeyboardInterrupt), threads(1) as pool:
         pool.submit(communicate, python(PARENT))
-        wait_until(lambda: is_held("alive"))
+        eventually(lambda: is_held("alive"))
         raise KeyboardInterrupt
-    wait_until(lambda: not is_held("alive"))
+    eventually(lambda: not is_held("alive"))
 
 
 def test_children_die_with_a_tmbench_that_is_killed():
     code = f"from tmbench.firmware.console import capture; capture({python(PARENT)!r}, 300)"
     with subprocess.Popen(python(code)) as process:
-        wait_until(lambda: is_held("alive"))
+        eventually(lambda: is_held("alive"))
         process.kill()
-    wait_until(lambda: not is_held("alive"))
+    eventually(lambda: not is_held("alive"))
 
 
 def test_a_build_folder_is_locked_for_other_processes():

@@ -53,7 +53,7 @@ def test_unknown_waits_are_bounded_by_the_kind_of_memory_and_grow_with_the_clock
     assert flash('size = "1M", technology = "serial"').wait_range(100 * MHZ) == (0, 260)
 
 
-def test_above_the_last_step_a_read_takes_at_least_its_cycles_and_may_take_its_time():
+def test_above_the_highest_listed_clock_the_wait_states_are_a_range():
     assert flash('size = "1M", waits = { 10MHz = 4 }').wait_range(100 * MHZ) == (4, 49)
 
 
@@ -117,7 +117,7 @@ def test_a_step_of_wait_states_holds_for_all_clocks_below_it():
     assert [bank.waits_at(clock * MHZ) for clock in (80, 100, 120)] == [1, 1, 5]
 
 
-def test_steps_for_a_higher_clock_carry_the_bases_on():
+def test_wait_states_for_a_higher_clock_are_added_to_those_of_the_base():
     bank = like("stm32l4r5zi", 'clock = "140MHz"\nbanks.flash.waits.140MHz = 6').banks[0]
     assert [bank.waits_at(clock * MHZ) for clock in (80, 140)] == [3, 6]
     assert like("stm32l4r5zi", "banks.flash.waits.140MHz = 9").banks[0].waits_at(120 * MHZ) == 9

@@ -16,7 +16,7 @@ SIMULATED = [
 
 
 def spun(target, turns):
-    """The bare inference alone spins, so that a long one runs only once."""
+    """Runs a loop of that many turns in the first inference only, since it can be very long."""
     before = f"volatile uint32_t turns = {turns}u;"
     return toy.run(target, toy.project("port::spin(turns); turns = 1;", before))
 

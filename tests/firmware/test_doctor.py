@@ -7,12 +7,10 @@ from tests.support import needs, without
 from tests.support.command import tmbench
 from tests.support.models import dense, save
 from tests.support.programs import script
-from tmbench.firmware.zig import installed_zig
 
 
 def test_an_install_from_pip_alone_is_healthy_unless_a_named_target_lacks_a_tool():
-    if not installed_zig():
-        needs.missing("the ziglang wheel")
+    needs.zig()
     report = tmbench("doctor", env={"PATH": ""}).stdout
     assert report.startswith("ok      nrf52840 (unicorn)")
     assert "absent  apollo510 (qemu)" in report
@@ -49,6 +47,5 @@ def test_a_missing_tool_is_named_with_the_command_that_installs_it(monkeypatch):
 
 
 def test_without_a_compiler_for_the_host_a_chip_is_suggested():
-    if not installed_zig():
-        needs.missing("the ziglang wheel")
+    needs.zig()
     assert "--target nrf52840" in tmbench("run", save(dense()), env={"PATH": ""}, expect=3).stderr

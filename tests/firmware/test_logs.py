@@ -157,7 +157,7 @@ def test_any_damage_is_a_result_or_a_log_error(ours, data, junk):
 
 
 def test_a_log_of_release_0_1_0():
-    """Of three samples, of which that firmware timed the first."""
+    """The log has three samples. That release's firmware timed only the first."""
     result = result_of(Path(__file__).with_name("0.1.0.log").read_bytes())
     assert (result.status, result.unit, len(result.next_output_crc32)) == (
         "passed",

@@ -21,7 +21,7 @@ STM32 = needs.ROOT / "examples/stm32f405/stm32f405.toml"
 
 
 def spread(label):
-    """A variant that only lacks an option of another is left to the full run."""
+    """Leaves a variant such as cortex-m4+nofp to `make test-full`."""
     return pytest.param(label, marks=pytest.mark.full if "+" in label else ())
 
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -16,14 +15,13 @@ from tests.operators.test_operators import PAIRS, cases
 from tests.support import needs, rig, without
 from tests.support.command import results, tmbench
 from tests.support.models import dense, save
+from tests.timing.test_capstone import assert_read_alike
 from tmbench import run as run_in_process
 from tmbench.firmware import zig
 from tmbench.firmware.build.recipe import MakeStep, headers_read
 from tmbench.firmware.elf import read_elf
 from tmbench.hardware.target import built_in_targets, load_target
 from tmbench.timing import disassembly
-from tmbench.timing.disassembly import Listing
-from tmbench.timing.instruction_sets import instruction_set_in
 
 NO_TOOLS = {"PATH": ""}
 CHIPS = ("nrf52840", "rp2040", "stm32h743zi", "esp32c3")
@@ -32,15 +30,14 @@ CORES = [t.label for t in built_in_targets() if t.core.architecture in ("cortex_
 
 
 def only(quick, cases):
-    """The other cases are the long tail."""
+    """Leaves the cases that are not in `quick` to `make test-full`."""
     return [pytest.param(case, marks=() if case in quick else pytest.mark.full) for case in cases]
 
 
 @pytest.fixture(autouse=True)
 def _tools():
     needs.wheel()
-    if not zig.installed_zig():
-        needs.missing("the ziglang wheel")
+    needs.zig()
 
 
 def test_the_version_is_the_pinned_one():
@@ -97,18 +94,7 @@ def test_capstone_reads_all_that_ran_as_objdump_does(chip, kind, toolchain, monk
     monkeypatch.setattr(disassembly, "_from_objdump", spy := Mock(wraps=disassembly._from_objdump))
     result = run_in_process(save(network(kind)), target=chip, toolchain=toolchain)
     elf = read_elf(Path(result.provenance.build_folder, "firmware.elf"))
-    code = spy.call_args.args[0]
-
-    class Executed:
-        machine, bytes_at = elf.machine, lambda *_: code
-
-    by_objdump, by_capstone = (
-        Listing(Executed(), [(0, len(code))], program).between(0, len(code))
-        for program in (instruction_set_in(elf).objdump, "")
-    )
-    assert len(by_objdump) > 500
-    for expected, found in zip(by_objdump, by_capstone, strict=True):
-        assert replace(found, text=expected.text) == expected, found.text
+    assert_read_alike(spy.call_args.args[0], elf.machine)
 
 
 def test_helium_is_not_left_to_capstone():

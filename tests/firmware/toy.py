@@ -54,7 +54,7 @@ Memory memory() { return {IN_SIZE + OUT_SIZE, IN_SIZE, OUT_SIZE, IN_SIZE + OUT_S
 ADD_UP = "for (int i = 0; i < 16; ++i) out[i] += in[i];"
 
 
-def project(body=ADD_UP, before="", in_size=16, out_size=16, files=None, **fields):
+def project(body=ADD_UP, before="", in_size=16, out_size=16):
     work = f"""
         #include "runtime.h"
         #include "port.h"
@@ -67,12 +67,12 @@ def project(body=ADD_UP, before="", in_size=16, out_size=16, files=None, **field
     """
     sizes = f"#define IN_SIZE {in_size}\n#define OUT_SIZE {out_size}\n"
     return Project(
-        files={"work.cc": work.encode(), "toy.cc": (sizes + _RUNTIME).encode(), **(files or {})},
+        files={"work.cc": work.encode(), "toy.cc": (sizes + _RUNTIME).encode()},
         sources=("work.cc", "toy.cc"),
         footprint_sources=(),
         footprint_roots=(),
         kernels="portable",
-        **{"placements": (), **fields},
+        placements=(),
     )
 
 

@@ -1,5 +1,8 @@
-"""Modelled cycles, RAM and flash repeat exactly, so none may grow. `make record-counts` accepts new
-figures. Instructions may grow where cycles are modelled: quicker code often has more of them."""
+"""Modelled cycles, RAM and flash are the same on every run, so none may grow.
+
+`make record-counts` accepts new figures. Where cycles are modelled, the count of instructions may
+grow, because quicker code often has more of them.
+"""
 
 import json
 

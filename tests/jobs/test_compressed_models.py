@@ -1,3 +1,5 @@
+"""A compressed model gives the outputs of its twin, the same model with its weights unpacked."""
+
 import pytest
 
 from tests.jobs.test_memory import assert_inside

@@ -56,7 +56,7 @@ def clips():
 
 @pytest.fixture(scope="module")
 def scores(pair, clips):
-    """From the wheel, with the two models kept apart."""
+    """The wheel's scores for each clip, from running the two models one after the other."""
     front_end, network = map(read_model, pair)
     windows = [[(clip[n * 320 :][:480].tobytes(),) for n in range(49)] for clip in clips]
     features = run_references([(front_end, of_clip) for of_clip in windows])

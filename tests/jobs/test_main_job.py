@@ -1,3 +1,5 @@
+"""`build` and `run` from start to end, with real compilers and QEMU."""
+
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -120,7 +122,9 @@ def test_an_index_out_of_range_in_the_input_is_refused(target):
 
 
 def test_dropping_state_is_seen():
-    """The check has teeth: with a reset between inferences, a stateful model's CRCs change."""
+    """Without the state of the first inference, the second has other CRCs. So the tests that
+    compare those would notice a lost state.
+    """
     file = "tflm/dtln_noise_suppression.tflite"
     model = needs.shared("models") / file
     kept = bench.run(Job(model=str(model), iterations=1))

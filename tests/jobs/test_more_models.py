@@ -1,6 +1,5 @@
 """Models from beyond TFLM's own examples give the results that real TFLM recorded for them."""
 
-import json
 import zlib
 from dataclasses import replace
 
@@ -13,8 +12,7 @@ from tests.support import needs
 from tmbench.model.reader import read_model
 from tmbench.model.samples.inputs import random_sample
 
-_PATH = needs.SHARED / "more_models/manifest.json"
-MANIFEST = {row["file"]: row for row in json.loads(_PATH.read_text())} if _PATH.exists() else {}
+MANIFEST = needs.manifest("more_models")
 RUNNABLE = [file for file, row in MANIFEST.items() if "output_crc32" in row]
 CONFORMER = "litert/torchaudio_conformer.tflite"  # too large for Corstone-300
 SPREAD = {

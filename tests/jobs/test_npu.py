@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.command import tmbench
+from tests.support.graphs import with_main
 from tests.support.models import dense, save
 from tmbench import InputError, ToolError, analyze, fit, render, run
 from tmbench.model.graph import Operator, Tensor
@@ -30,8 +31,7 @@ FVP = {
 def _tools():
     needs.wheel()
     needs.target(M55["target"])
-    if not vela.is_installed():
-        needs.missing("Vela")
+    needs.vela()
 
 
 def public(name):
@@ -70,7 +70,7 @@ def test_a_float_model_gets_no_figure():
     assert result.npu.layers[0].reason.endswith("unsupported DataType Float32")
 
 
-def test_a_crash_of_velas_becomes_a_message():
+def test_a_crash_of_vela_becomes_a_message():
     estimate = vela.estimate(read_model(str(public("tflm/mnist_lstm_float"))), SETUP)
     assert estimate.why_not.startswith("Vela gives no estimate: ")
     assert "Traceback" not in estimate.why_not
@@ -105,7 +105,7 @@ def test_every_subgraph_that_runs_is_placed_and_counted_by_its_calls():
 def test_names_of_tensors_do_not_confuse_velas_tables():
     model = dense()
     tensors = tuple(replace(tensor, name="]]>'\"\n,") for tensor in model.main.tensors)
-    odd = replace(model, subgraphs=(replace(model.main, tensors=tensors),))
+    odd = with_main(model, tensors=tensors)
     plain, named = (vela.estimate(read_model(str(save(m))), SETUP) for m in (model, odd))
     assert plain == named
     assert len(plain.cycles) == 3

@@ -79,7 +79,7 @@ def test_an_export_makes_the_same_choice():
 
 
 def test_a_chip_keeps_the_default_unless_only_a_slower_schedule_fits():
-    """Decoding weights for every row is dear, so the default is not the smallest."""
+    """Decoding the weights again for every row is slow, so the default is not the smallest."""
     path = needs.shared("models/compressed/kws_pc4_decode.tflite")
     default, target = planned(path), load_target("stm32l4r5zi")
 

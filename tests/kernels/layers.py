@@ -47,7 +47,7 @@ def activations(rng, shape, type, deviation=1.0, **fields):
 
 
 def weights(rng, shape, type, depth, axis=None, known=True):
-    """Sums of `depth` products with these are about as large as their inputs."""
+    """Makes weights whose sum of `depth` products is about as large as one input."""
     size = 1 / math.sqrt(depth) / spread(type)
     if type == "float32":
         values = rng.uniform(-size, size, shape)
@@ -154,7 +154,7 @@ def _geometry(rng, depth):
 
 
 def _count(rng):
-    """Around the widths of the engines, or anything."""
+    """Picks a number of channels: often one that is a vector's width or near it."""
     return pick(rng, 1, 3, 4, 8, 16, 32, 64, *rng.integers(1, 41, 5).tolist())
 
 

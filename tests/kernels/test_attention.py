@@ -5,7 +5,7 @@ import pytest
 
 from tests.kernels import layers
 from tests.kernels.layers import pick
-from tests.kernels.test_engines import ENGINES, prefer
+from tests.kernels.test_engines import BY_NAME, prefer
 from tests.support.graphs import graph, op, tensor
 from tests.support.rig import Case, check
 
@@ -41,7 +41,7 @@ def _extreme(type, depth, scale, values):
 @pytest.mark.parametrize(("name", "target", "type"), _ENGINES, ids=[e[0] for e in _ENGINES])
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in (1, 2))])
 def test_products_equal_tflm(name, target, type, seed, monkeypatch):
-    given = prefer(next(engine for engine in ENGINES if engine.name == name), monkeypatch)
+    given = prefer(BY_NAME[name], monkeypatch)
     rng, least = np.random.default_rng(seed), np.iinfo(type).min
     cases = [_any_product(rng, type) for _ in range(16)]
     # The largest sums, on both sides of the longest row, and scales on both sides of the largest.

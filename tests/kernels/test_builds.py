@@ -19,7 +19,7 @@ FLAGS = ("-O0", "-O1", "-O2 -flto", "-O3", "-Os -fno-omit-frame-pointer")
 IN_CI = {(M4, "clang", "-O0"), (M55, "clang", "-O0")}
 
 
-def _every_engine(target, monkeypatch):
+def every_engine(target, monkeypatch):
     """A model with a layer for each engine that the core can run, and that the table chooses."""
     rng, found = np.random.default_rng(3), []
     for engine in ENGINES:
@@ -41,7 +41,7 @@ def _every_engine(target, monkeypatch):
 def test_any_flags_give_tflms_outputs(target, toolchain, flags, monkeypatch):
     needs.wheel()
     needs.target(load_target(target, toolchain))
-    model = _every_engine(target, monkeypatch)
+    model = every_engine(target, monkeypatch)
     result = tmbench.run(model, target=target, toolchain=toolchain, cflags=flags)
     assert result.verified in ("exact", "close"), result.error or result.check
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.kernels import layers
-from tests.kernels.test_engines import ENGINES, TARGETS, prefer
+from tests.kernels.test_engines import BY_NAME, TARGETS, prefer
 from tests.support.graphs import constant, graph, op
 from tests.support.rig import Case, check
 from tmbench.compiler.program import compile_graph
@@ -39,7 +39,7 @@ def _layer(kind, y, x, images=1, known=True, depth=16, channels=8):
 # These find their inputs in loops of their own, and not through conv.h.
 @pytest.mark.parametrize("name", ["scalar_fours", "dsp_triples", "helium_tile"])
 def test_engines_with_their_own_loops(name, monkeypatch):
-    engine = next(engine for engine in ENGINES if engine.name == name)
+    engine = BY_NAME[name]
     given = prefer(engine, monkeypatch)
     check([_layer("int8", *axes) for axes in _AXES], TARGETS[engine.needs][0])
     assert given

@@ -17,6 +17,7 @@ from tmbench.compiler.lowering import Cpu, Node
 from tmbench.hardware.target import load_target
 
 ENGINES = table.table()
+BY_NAME = {engine.name: engine for engine in ENGINES}
 # By what an engine needs. It is tested on the first of these where it accepts anything, and on
 # the others in the full run.
 TARGETS = {
@@ -42,8 +43,10 @@ _KINDS = [
 
 
 def watch(engine, given):
-    """The same engine, which adds the work that it is given to a list. Some of that it plans as it
-    would to save RAM."""
+    """Returns a copy of the engine that adds each work that it plans to `given`.
+
+    A layer whose input has a zero point of 0 is planned as it would be to save RAM.
+    """
 
     def plan(work):
         given.append(work)

@@ -7,12 +7,12 @@ import pytest
 
 from tests.kernels import layers
 from tests.kernels.layers import pick
-from tests.kernels.test_engines import ENGINES, prefer
-from tests.support.graphs import constant, graph, op, tensor
+from tests.kernels.test_engines import BY_NAME, prefer
+from tests.kernels.test_overflow_guards import _layer as plain_layer
+from tests.support.graphs import graph
 from tests.support.rig import Case, check
 from tmbench.compiler import ops
 from tmbench.compiler.lowering import Cpu, Node
-from tmbench.compiler.settings import Settings
 
 M4, M55 = "cortex_m_qemu:cortex-m4", "cortex_m_corstone_300"
 
@@ -42,7 +42,7 @@ def any_column(rng, kind):
 
 
 def _check(name, target, kind, seed, monkeypatch):
-    given = prefer(next(engine for engine in ENGINES if engine.name == name), monkeypatch)
+    given = prefer(BY_NAME[name], monkeypatch)
     rng = np.random.default_rng(seed)
     makers = [any_line] * 26 + [any_column] * 3 + [layers.any_depthwise] * 3
     check([Case(graph(make(rng, kind))) for make in makers], target)
@@ -70,7 +70,7 @@ def test_more_lines(engine, seed, monkeypatch):
 
 
 def test_first_layers_whose_taps_helium_scatters(monkeypatch):
-    prefer(next(engine for engine in ENGINES if engine.name == "helium_tile"), monkeypatch)
+    prefer(BY_NAME["helium_tile"], monkeypatch)
     rng, found = np.random.default_rng(0), []
     for depth in (1, 3) * 6:
         taps, stride = (int(rng.integers(1, 17)), int(rng.integers(3, 8))), pick(rng, 1, 1, 2)
@@ -83,17 +83,7 @@ def test_first_layers_whose_taps_helium_scatters(monkeypatch):
 def _extreme_layer(depthwise, scale, bias):
     """Each sum is 8 * 127 * 32768 and the bias, and a sum of 1 is worth `scale` in the output."""
     image, shape = np.full((1, 1, 10, 8), -(2**15)), (1, 1, 8, 8) if depthwise else (8, 1, 1, 8)
-    inputs = [
-        tensor(image.shape, "int16", 1),
-        constant(np.full(shape, -127), "int8", scale),
-        constant(np.full(8, bias), "int64", scale),
-    ]
-    options = {"padding": "VALID", "stride_h": 1, "stride_w": 1}
-    options |= {"dilation_h_factor": 1, "dilation_w_factor": 1}
-    options |= {"depth_multiplier": 1} if depthwise else {}
-    output = tensor((1, 1, 3 if depthwise else 10, 8), "int16", 1)
-    layer = op("DEPTHWISE_CONV_2D" if depthwise else "CONV_2D", inputs, [output], **options)
-    return Case(graph(layer), [[image]], settings=Settings(no_pass=["all"]))
+    return plain_layer(image, np.full(shape, -127), scale, bias, depthwise=depthwise, type="int16")
 
 
 @pytest.mark.parametrize("target", [M4, M55])
@@ -109,7 +99,7 @@ def test_int16_sums_that_are_rescaled_in_32_bits(target):
 
 
 def test_every_shape_of_filter_has_enough_registers(monkeypatch):
-    given = prefer(next(engine for engine in ENGINES if engine.name == "dsp_filter"), monkeypatch)
+    given = prefer(BY_NAME["dsp_filter"], monkeypatch)
     rng, cpu = np.random.default_rng(0), Cpu("dsp", "armv7e-m", "cortex-m4")
     windows = itertools.product((1, 2, 9), (1, 2, 3, 6, 7, 15, 16, 23), (1, 2, 3, 7), (1, 2, 4))
     for down, across, stride, dilation in windows:

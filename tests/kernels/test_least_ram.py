@@ -11,6 +11,7 @@ from tests.kernels.layers import pick
 from tests.kernels.test_engines import ENGINES
 from tests.support import needs
 from tests.support.graphs import graph
+from tests.support.models import parsed
 from tests.support.rig import SIMD_TARGETS, Case, check
 from tmbench.check.reference import run_references
 from tmbench.compiler.engines import table
@@ -19,8 +20,6 @@ from tmbench.compiler.program import compile_graph
 from tmbench.compiler.settings import Settings
 from tmbench.hardware.target import load_target
 from tmbench.model.compression import expand
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 LEAST_RAM = Settings(optimize="ram")
 TARGETS = [
@@ -65,7 +64,7 @@ def _known(rng, kind):
 
 
 def _model(rng):
-    """In some, the input is needed afterwards, so the output cannot take its place."""
+    """Makes one random layer. Sometimes its input is an output too, so it must be kept."""
     kind = pick(rng, "int8", "int8", "int8", "int4", "16x8", "float")
     make = pick(rng, *[_convolution] * 5, _dense, layers.any_transpose_conv)
     if kind in ("int8", "float") and rng.random() < 0.1:
@@ -78,7 +77,7 @@ def _model(rng):
         layer = make(rng, kind if make is not layers.any_transpose_conv else "int8")
     source = next(tensor for tensor in layer[1] if tensor.data is None)
     outputs = [*layer[2], *[source] * pick(rng, 0, 1)]
-    return parse_model(write_model(graph(layer, outputs=outputs)))
+    return parsed(graph(layer, outputs=outputs))
 
 
 def _with_tflms_arena(seed, count):
@@ -124,7 +123,7 @@ def test_no_layer_takes_more_than_in_tflm(cases, target):
 
 
 @pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.name)
-def test_nor_does_it_with_any_engine_preferred(cases, engine, monkeypatch):
+def test_no_layer_takes_more_with_any_engine_preferred(cases, engine, monkeypatch):
     engines = [replace(engine, cost=lambda _: 0), *(e for e in ENGINES if e is not engine)]
     monkeypatch.setattr(table, "table", lambda: engines)
     target = {"portable": "xtensa", "dsp": TARGETS[2], "helium": TARGETS[5]}.get(

@@ -7,7 +7,7 @@ tests/kernels/test_scalar.py has those of `scalar_pairs`.
 import numpy as np
 import pytest
 
-from tests.kernels.test_engines import ENGINES, prefer
+from tests.kernels.test_engines import BY_NAME, prefer
 from tests.support.graphs import constant, graph, op, tensor
 from tests.support.rig import Case, check
 from tmbench.compiler.engines import dsp_winograd
@@ -35,7 +35,7 @@ def _layer(image, weights, scale, bias=0, *, depthwise=False, type="int8", activ
 
 
 def _check(name, target, inside, beyond, monkeypatch):
-    given = prefer(next(engine for engine in ENGINES if engine.name == name), monkeypatch)
+    given = prefer(BY_NAME[name], monkeypatch)
     check([inside, *beyond], target)
     assert inside.graph.main.tensors[0].shape in {work.node.input(0).shape for work in given}
 

@@ -7,7 +7,7 @@ import pytest
 
 import tmbench
 from tests.kernels import layers
-from tests.kernels.test_engines import ENGINES, prefer
+from tests.kernels.test_engines import BY_NAME, prefer
 from tests.support import needs
 from tests.support.graphs import constant, graph, op, tensor
 from tests.support.rig import Case, check
@@ -22,7 +22,7 @@ TARGETS = [
     "xtensa",
     *(pytest.param(t, marks=pytest.mark.full) for t in ("x86", "cortex_m_qemu:cortex-m3")),
 ]
-PAIRS = next(engine for engine in ENGINES if engine.name == "scalar_pairs")
+PAIRS = BY_NAME["scalar_pairs"]
 
 
 def pointwise(rows, weights, bias, scales, activation="NONE", zero_point=0, optimize="speed"):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.kernels import layers
-from tests.kernels.test_engines import ENGINES, prefer
+from tests.kernels.test_engines import BY_NAME, prefer
 from tests.kernels.test_scalar import M0, pointwise
 from tests.support.graphs import constant, graph, op, tensor
 from tests.support.rig import Case, check
@@ -14,11 +14,10 @@ from tmbench.compiler.engines.common.scalar_outputs import outputs_of
 from tmbench.compiler.settings import Settings
 
 RISCV = "riscv32_generic"
-NAMED = {engine.name: engine for engine in ENGINES}
 
 
 def _adding_up_to(rng, count, total):
-    """That many sizes of weights."""
+    """Returns `count` magnitudes of weights that add up to `total`."""
     while (sizes := rng.multinomial(total, np.full(count, 1 / count))).max() > 128:
         pass
     return sizes
@@ -52,7 +51,7 @@ def _exact_sums(rows, weights):
 
 @pytest.mark.parametrize("depth", [12, 40], ids=["in their order", "matched"])
 def test_chunks_of_every_length_are_exact_when_full(depth, monkeypatch):
-    given, rng = prefer(NAMED["scalar_chunks"], monkeypatch), np.random.default_rng(depth)
+    given, rng = prefer(BY_NAME["scalar_chunks"], monkeypatch), np.random.default_rng(depth)
     cases = []
     for count in range(2, 11):
         # Both channels of a block are alike, so that neither ends the other's chunk early.
@@ -66,7 +65,7 @@ def test_chunks_of_every_length_are_exact_when_full(depth, monkeypatch):
 
 
 def test_weights_larger_than_the_cache_take_several_passes(monkeypatch):
-    given, rng = prefer(NAMED["scalar_chunks"], monkeypatch), np.random.default_rng(0)
+    given, rng = prefer(BY_NAME["scalar_chunks"], monkeypatch), np.random.default_rng(0)
     shapes = [
         ((1, 3, 3, 128), 130),
         ((1, 2, 7, 300), 77),
@@ -75,7 +74,7 @@ def test_weights_larger_than_the_cache_take_several_passes(monkeypatch):
     ]
     made = [layers.convolution(rng, "int8", *shape, activation="RELU") for shape in shapes]
     check([Case(graph(layer)) for layer in made], RISCV)
-    calls = [NAMED["scalar_chunks"].plan(work).calls[0] for work in given]
+    calls = [BY_NAME["scalar_chunks"].plan(work).calls[0] for work in given]
     split = [
         c.parameters for c in calls if c.parameters["pass_channels"] < c.parameters["channels"]
     ]
@@ -83,7 +82,7 @@ def test_weights_larger_than_the_cache_take_several_passes(monkeypatch):
 
 
 def test_fours_are_exact_when_full(monkeypatch):
-    given, rng = prefer(NAMED["scalar_fours"], monkeypatch), np.random.default_rng(0)
+    given, rng = prefer(BY_NAME["scalar_fours"], monkeypatch), np.random.default_rng(0)
     signs = np.array(list(itertools.product([1, -1], repeat=4)))
     heaviest = (signs * 128).clip(max=127)
     pairs = [(127, 0, 128, 0), (0, 128, 0, 127), (128, 0, 128, 0), (0, 128, 0, 128)]
@@ -98,7 +97,7 @@ def test_fours_are_exact_when_full(monkeypatch):
 
 
 def _ramps(rng, shifts, zero_point, activation):
-    """Every sum of some ramps. Their weights are 1 and 127, and the inputs come in steps."""
+    """Makes a layer whose sums lie on both sides of every point where an output goes up by one."""
     fractions = np.where(rng.random(len(shifts)) < 0.3, 0.5, rng.uniform(0.5, 0.99, len(shifts)))
     scales = (fractions / 2.0 ** np.array(shifts)).astype(np.float32)
     # The sums on both sides of each step of each channel.
@@ -114,7 +113,7 @@ def _ramps(rng, shifts, zero_point, activation):
 
 @pytest.mark.parametrize(("target", "engine"), [(M0, "scalar_pairs"), (RISCV, "scalar_chunks")])
 def test_ramps_are_exact_at_every_step(target, engine, monkeypatch):
-    given, rng = prefer(NAMED[engine], monkeypatch), np.random.default_rng(0)
+    given, rng = prefer(BY_NAME[engine], monkeypatch), np.random.default_rng(0)
     cases = [
         _ramps(rng, [1, 2, 3, 4, 5, 6], -128, "RELU"),
         _ramps(rng, [6, 7, 7, 8], -128, "NONE"),
@@ -127,13 +126,13 @@ def test_ramps_are_exact_at_every_step(target, engine, monkeypatch):
 
 def test_a_layer_without_a_ramp_is_exact_too(monkeypatch):
     """Its sums have too many bits for a product with the fraction of its slope."""
-    given, rng = prefer(NAMED["scalar_chunks"], monkeypatch), np.random.default_rng(1)
+    given, rng = prefer(BY_NAME["scalar_chunks"], monkeypatch), np.random.default_rng(1)
     check([_ramps(rng, [13, 13, 14], -128, "RELU")], RISCV)
     assert given and not any(outputs_of(work).ramp_bits for work in given)
 
 
 def test_winograd_is_exact_with_the_largest_sums_that_it_takes(monkeypatch):
-    given, rng = prefer(NAMED["scalar_winograd"], monkeypatch), np.random.default_rng(0)
+    given, rng = prefer(BY_NAME["scalar_winograd"], monkeypatch), np.random.default_rng(0)
     depth, checkered = 152, np.indices((3, 3)).sum(axis=0) % 2
     patterns = [np.full((3, 3), -128), np.full((3, 3), 127), 255 * checkered - 128]
     patterns.append(-1 - patterns[-1])
@@ -155,7 +154,7 @@ def test_winograd_is_exact_with_the_largest_sums_that_it_takes(monkeypatch):
 
 
 def test_a_3x3_filter_of_one_input_channel_equals_tflm(monkeypatch):
-    given, rng = prefer(NAMED["scalar_3x3"], monkeypatch), np.random.default_rng(0)
+    given, rng = prefer(BY_NAME["scalar_3x3"], monkeypatch), np.random.default_rng(0)
     made = [
         layers.convolution(
             rng, "int8", (2, height, width, 1), 5, (3, 3), strides, padding=padding, depthwise=kind
@@ -173,7 +172,7 @@ def test_a_3x3_filter_of_one_input_channel_equals_tflm(monkeypatch):
 
 @pytest.mark.parametrize("target", [M0, RISCV])
 def test_overlapping_windows_are_staged_together(target, monkeypatch):
-    engine = NAMED["scalar_pairs" if target == M0 else "scalar_chunks"]
+    engine = BY_NAME["scalar_pairs" if target == M0 else "scalar_chunks"]
     given, rng = prefer(engine, monkeypatch), np.random.default_rng(0)
     made = [
         layers.convolution(rng, "int8", image, 5, taps, strides, padding=padding)

@@ -41,8 +41,7 @@ def test_the_cases_with_state_fail_when_it_is_dropped(make):
         check([case], reset_between=True)
 
 
-@pytest.mark.parametrize("target", SIMD_TARGETS[1:2])
-def test_sums_at_the_edge_of_what_paired_channels_hold(target):
+def test_sums_at_the_edge_of_what_paired_channels_hold():
     """Every input and weight is at an end of its range, on both sides of the limit of 2^23."""
     cases = []
     for rows, depth in itertools.product((1, 4), (516, 517)):
@@ -55,4 +54,4 @@ def test_sums_at_the_edge_of_what_paired_channels_hold(target):
             fused_activation_function="NONE",
         )
         cases.append(Case(graph(layer), [[np.full(source.shape, end)] for end in (-128, 127)]))
-    check(cases, target)
+    check(cases, "cortex_m_qemu:cortex-m4")

@@ -15,7 +15,7 @@ from tmbench.results import Result
 
 
 def measured(scores, labels, **options):
-    """For a model whose output is its input."""
+    """Counts the accuracy of these scores, with a model whose output is its input."""
     scores = np.array(scores, np.float32).reshape(len(labels), -1)
     np.save("x.npy", scores)
     Path("labels.txt").write_text("\n".join(map(str, labels)))

@@ -1,3 +1,5 @@
+"""`tmbench analyze` describes a model without building it."""
+
 import hashlib
 import json
 import shlex
@@ -48,7 +50,7 @@ def test_any_public_model_can_be_analysed(file):
 
 
 @pytest.mark.parametrize("name", ["dilated2d_int8", "tcn_int8"])
-def test_where_tflm_answers_wrongly_it_says_so_and_names_the_cure(name):
+def test_where_tflm_answers_wrongly_it_says_so_and_names_the_remedy(name):
     needs.wheel()
     text = " ".join(
         tmbench("analyze", needs.shared(f"more_models/keras/{name}.tflite")).stdout.split()

@@ -18,7 +18,6 @@ from tmbench.base.errors import InputError
 from tmbench.check.defects import DEFECTS
 from tmbench.model.reader import parse_model
 from tmbench.model.writer import write_model
-from tmbench.timing import vela
 
 BATCH = 50
 NETWORKS = (
@@ -77,7 +76,7 @@ def damaged(seed):
 
 
 def damaged_network(seed):
-    """One that a pass or the scheduler would rewrite."""
+    """Damages a network that a pass or the scheduler would rewrite."""
     rng = np.random.default_rng(seed)
     content = write_model(NETWORKS[seed % len(NETWORKS)](seed))
     return flipped_but_readable(content, rng, reach=len(content))
@@ -117,8 +116,7 @@ def test_damaged_models(batch):
     "batch", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 20))]
 )
 def test_damaged_networks_through_the_passes_and_vela(batch):
-    if not vela.is_installed():
-        needs.missing("Vela")
+    needs.vela()
     seeds = range(batch * 18, (batch + 1) * 18)
     ways = ("ram", "npu", "ram", "speed", "ram")
     assert_clean_endings({f"{ways[n % 5]}{n}.tflite": damaged_network(n) for n in seeds})

@@ -17,6 +17,7 @@ from tmbench.options.job import Job
 
 
 def passing(shape, type="int8", scale=0.5, zero=3):
+    """Makes a model whose output is its input."""
     steps = (scale, zero) if type == "int8" else ()
     return graph(op("RESHAPE", [tensor(shape, type, *steps)], [tensor(shape, type, *steps)]))
 
@@ -105,7 +106,7 @@ def ink(mode):
     ("name", "image"),
     [("a.png", ink("RGBA")), ("a.png", ink("LA")), ("a.png", ink("P")), ("a.tif", ink("RGBA"))],
 )
-def test_an_image_lies_on_white(name, image, channels):
+def test_transparent_pixels_get_a_white_background(name, image, channels):
     image.save(name)
     expected = np.repeat([127, -128, -1], channels).tolist()
     assert loaded(passing([1, 1, 3, channels]), name) == [[expected]]

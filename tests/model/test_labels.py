@@ -110,7 +110,7 @@ def test_labels_in_an_array(array):
     assert read_labels(Path("labels.npy"), PETS, Classes(3, WORDS)).classes == (2, 0, 1)
 
 
-def test_the_label_files_that_were_once_misread():
+def test_label_files_with_ids_words_or_other_names():
     faults = needs.shared("faults")
     model = read_model(faults / "ident4.tflite").graph
 

@@ -126,7 +126,7 @@ def test_wav_in_other_encodings(container, subtype):
     assert loaded(passing([1, 4], "int16"), "a.wav") == [[[0, 16384, -32768, 32767]]]
 
 
-def test_the_files_that_were_once_misread_or_refused():
+def test_a_real_csv_file_and_real_wav_files_in_other_encodings():
     folder = needs.shared("faults/0.2.0")
     floats, pcm = (read_model(folder / f"{name}.tflite").graph for name in ("f4", "pcm"))
     assert loaded(floats, folder / "iris.csv") == [[pytest.approx([5.1, 3.5, 1.4, 0.2])]]

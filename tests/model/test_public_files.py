@@ -6,11 +6,11 @@ from dataclasses import astuple
 import pytest
 
 from tests.support import needs
+from tests.support.models import parsed
 from tmbench.check.reference import run_reference, run_references
 from tmbench.model.compression import compression_format, expand
-from tmbench.model.reader import parse_model, read_model
+from tmbench.model.reader import read_model
 from tmbench.model.samples.inputs import random_sample
-from tmbench.model.writer import write_model
 
 MANIFEST = needs.manifest()
 MODELS = [file for file in MANIFEST if "lfs_pointer" not in file]
@@ -41,7 +41,7 @@ def test_operators_and_random_input_are_the_manifests(file):
 @pytest.mark.parametrize("file", [file for file in MODELS if "legacy" not in file])
 def test_a_written_model_reads_back_the_same(file):
     graph = public(file).graph
-    again = parse_model(write_model(graph)).graph
+    again = parsed(graph).graph
     assert (again.metadata, again.signatures) == (graph.metadata, graph.signatures)
     for new, old in zip(again.subgraphs, graph.subgraphs, strict=True):
         assert (new.operators, new.inputs, new.outputs) == (old.operators, old.inputs, old.outputs)
@@ -58,7 +58,7 @@ def test_tflm_gives_the_manifests_results_for_the_files_and_for_rewritten_copies
         samples = [random_sample(model.graph, seed) for seed in seeds]
         cases.append((file, model, samples))
         if compression_format(model) != "metadata" and len(model.content) < 500_000:
-            cases.append((file, parse_model(write_model(model.graph)), samples))
+            cases.append((file, parsed(model.graph), samples))
     answers = run_references([case[1:] for case in cases])
     for (file, _, samples), answer in zip(cases, answers, strict=True):
         row = MANIFEST[file]

@@ -11,8 +11,8 @@ import pytest
 
 from tests.support import needs
 from tests.support.command import results, tmbench
-from tests.support.graphs import constant, graph, op, tensor
-from tests.support.models import dense, save
+from tests.support.graphs import constant, graph, op, tensor, with_custom
+from tests.support.models import dense, parsed, save
 from tests.support.rig import Case, check
 from tmbench import bench
 from tmbench.base.errors import InputError
@@ -88,11 +88,10 @@ def test_every_obstacle_is_listed_at_once_and_analyze_still_exits_0():
         op("OtherLayer", [c], [d]),
         op("RESHAPE", [d], [tensor([5], "float32")]),
     )
-    nodes = [replace(o, custom=not o.name.isupper()) for o in model.main.operators]
-    save(replace(model, subgraphs=(replace(model.main, operators=tuple(nodes)),)))
+    save(with_custom(model))
     refusal = tmbench("build", "model.tflite", expect=2).stderr
     shown = " ".join(tmbench("analyze", "model.tflite").stdout.split())
-    for index, node in enumerate(nodes):
+    for index, node in enumerate(model.main.operators):
         assert f"{node.name}, node {index}" in refusal
         assert f"{node.name}, node {index}" in shown
     assert "representative_dataset" in refusal
@@ -123,14 +122,14 @@ def test_other_files_are_named_for_what_they_are(content, words):
 def test_limits(monkeypatch):
     huge = graph(op("ABS", [tensor([2**15, 2**15])], [tensor([2**15, 2**15])]))
     with pytest.raises(InputError, match="bytes in tensor 0; the limit is"):
-        parse_model(write_model(huge))
+        parsed(huge)
     with Path("sparse.tflite").open("wb") as file:
         file.truncate(limits.FILE_BYTES + 1)
     with pytest.raises(InputError, match="bytes; the limit is"):
         read_model("sparse.tflite")
     monkeypatch.setattr(limits, "OPERATORS", 2)
     with pytest.raises(InputError, match="3 operators; the limit is 2"):
-        parse_model(write_model(dense()))
+        parsed(dense())
 
 
 @pytest.mark.parametrize("cleared", [0, 3], ids=["deprecated", "new"])
@@ -155,8 +154,7 @@ def test_compressed_data_that_reaches_out_of_bounds_is_refused(fault):
     )
     sources = [constant(np.frombuffer(part, np.uint8)) for part in parts]
     model = graph(op("TFLM_DECODE", sources, [tensor([4, 8], "int8", 0.1)]))
-    nodes = (replace(model.main.operators[0], custom=True),)
-    content = write_model(replace(model, subgraphs=(replace(model.main, operators=nodes),)))
+    content = write_model(with_custom(model))
     with pytest.raises(InputError, match="compression data is damaged"):
         expand(parse_model(content))
 

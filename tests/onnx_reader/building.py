@@ -41,7 +41,7 @@ class Maker:
         return choices[self.random.integers(len(choices))]
 
     def between(self, low, high, count=None):
-        """Both ends count."""
+        """Picks integers from `low` to `high`, both included."""
         return self.random.integers(low, high + 1, count).tolist()
 
     def since(self, oldest):
@@ -107,7 +107,7 @@ def maker(seed=0, opset=17):
 
 
 def in_this_process(monkeypatch):
-    """Starting onnxruntime takes far longer than a small model does."""
+    """Runs onnxruntime without a child process, which takes far longer than a small model does."""
     monkeypatch.setattr(runtime, "_ask", lambda request, seconds: runtime_child.answer(request))
 
 

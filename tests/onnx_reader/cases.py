@@ -94,7 +94,7 @@ def gelu(m, op):
 
 
 def data(m, shape):
-    """Of any type that is only moved."""
+    """Makes values of a random type, for an operator that only moves them."""
     type = m.pick(F, F, F, np.int64, np.int8, np.uint8)
     return m.floats(shape, 0, 100).astype(type)
 

@@ -1,4 +1,6 @@
-"""Makers of one random quantised layer, in the QDQ or the QOperator form. It gives its levels."""
+"""For each quantised operator, a function that makes one random layer in the QDQ or the QOperator
+form. The layer's output stays quantised.
+"""
 
 import numpy as np
 
@@ -28,7 +30,7 @@ def real(m, shape, type):
 
 
 def weights(m, shape, axis, type=np.int8):
-    """With -128 among them. Unsigned ones have a zero point that is off the middle."""
+    """Makes weights that include the type's least value, with their scales and zero points."""
     count = m.pick((), (shape[axis],))
     low, zero = (-128, 0) if type == np.int8 else (0, m.between(100, 150))
     values = m.random.integers(low, low + 256, shape)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.converter.running import convert, needs_litert
+from tests.converter.running import convert
 from tests.onnx_reader.building import (
     in_onnxruntime,
     in_tflm,
@@ -118,7 +118,7 @@ def test_nothing_is_transposed_between_two_convolutions(between):
 
 
 def test_a_quantised_model_keeps_its_scales_and_can_lose_its_float_edges():
-    needs_litert()
+    needs.converter()
     m = maker()
     report = convert(m.save(quantized_network(m)), io="int8")
     assert report.layers_compared >= 3
@@ -277,7 +277,7 @@ def test_public_files_agree_with_onnxruntime(name):
 
 
 def test_a_gru_from_pytorch_keeps_its_accuracy_also_in_int8():
-    needs_litert()
+    needs.converter()
     folder = needs.shared("onnx")
     samples = {"input": (str(folder / "digits.npy"),), "labels": str(folder / "digits_labels.npy")}
     report = convert(folder / "torch_gru_f.onnx", quantize=True, **samples)

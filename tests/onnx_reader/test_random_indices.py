@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.converter.running import convert, in_tflm, needs_litert
+from tests.converter.running import convert, in_tflm
 from tests.onnx_reader.building import in_onnxruntime, in_this_process, maker
+from tests.support import needs
 from tests.support.graphs import constant, graph, op, tensor
 from tmbench.onnx_reader import ops
 from tmbench.onnx_reader.values import Constant
@@ -14,7 +15,7 @@ INDICES = np.array([[2, 0, 1]] * 40)
 
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
-    needs_litert()
+    needs.converter()
     in_this_process(monkeypatch)
 
 

@@ -14,13 +14,13 @@ _QUANTIZED = ("int8", "int16", "uint8")
 
 
 def shape_of(rng, least=1, most=4):
-    """The last axis is around the widths of the vectors, or anything."""
+    """Picks a shape. Its last length is often a vector's width or near it."""
     last = pick(rng, 1, 3, 4, 8, 16, 32, int(rng.integers(1, 40)))
     return [*rng.integers(1, 5, rng.integers(least, most + 1) - 1).tolist(), last]
 
 
 def like(rng, shape, type, span=4.0):
-    """Its values reach about as far as `span`."""
+    """Makes a tensor whose real values reach about as far as `span`."""
     if type not in _QUANTIZED:
         return tensor(shape, type)
     zero = {"int8": rng.integers(-128, 128), "uint8": rng.integers(0, 256), "int16": 0}[type]
@@ -29,7 +29,7 @@ def like(rng, shape, type, span=4.0):
 
 
 def same(source, shape=None, type=None):
-    """With the quantisation of `source`."""
+    """Makes a tensor with the quantisation of `source`."""
     found = source.quantization
     steps = (found.scales, found.zero_points[0]) if found else ()
     return tensor(source.shape if shape is None else shape, type or source.type, *steps)
@@ -123,7 +123,7 @@ def binary(name, rng, type, *, output=None, fused=False, keeps=False, divides=Fa
 
 
 def compare(name, rng, type):
-    """On few values, so that some are equal."""
+    """The inputs take only a few values, so that some are equal."""
     a_shape, b_shape, shape = broadcast_shapes(rng)
     a = like(rng, a_shape, type)
     b = pick(rng, same(a, b_shape), like(rng, b_shape, type))

@@ -1,33 +1,18 @@
 """For each of TFLM's custom operators, a function from (rng, type) to one random case of it."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from flatbuffers import flexbuffers
 
 from tests.kernels.layers import pick
-from tests.support.graphs import constant, graph, op, tensor
+from tests.support.graphs import constant, graph, op, tensor, with_custom
 from tests.support.rig import Case
 
 _TYPE_CODES = {"float32": 0, "int32": 2, "int16": 7}
 
 
-def with_custom(model):
-    """Operators whose names are not TFLite's own become custom ones, with a flexbuffer."""
-
-    def converted(operator):
-        if not operator.name.startswith(("Signal", "TFLite_", "CIRCULAR_")):
-            return operator
-        packed = bytes(flexbuffers.Dumps(dict(operator.options))) if operator.options else b""
-        return replace(operator, custom=True, options={}, custom_options=packed)
-
-    main = replace(model.main, operators=tuple(map(converted, model.main.operators)))
-    return replace(model, subgraphs=(main, *model.subgraphs[1:]))
-
-
 def noise(rng, like):
-    """Of any loudness, and now and then at the ends of the type's range."""
+    """Makes values of any loudness. Now and then they lie at the ends of the type's range."""
     if like.type == "float32":
         return rng.uniform(-4, 4, like.shape)
     limits = np.iinfo(like.dtype)
@@ -105,7 +90,7 @@ def filter_bank(rng, type):
 
 
 def square_root(rng, type):
-    """Also beside squares and halfway between them, where the rounding turns."""
+    """Some inputs lie beside a square or halfway between two, where the rounding changes."""
     roots = [int(r) for r in noise(rng, tensor([60], "uint32"))] + [2**16 - 1, 2**32 - 1]
     close = [max(r * r + d, 0) for r in roots for d in (-1, 0, r, r + 1, 2 * r)]
     source, bits = tensor([len(close)], type), tensor([], "int32")

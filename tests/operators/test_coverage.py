@@ -9,13 +9,12 @@ import pytest
 from tests.operators.cases import MAKERS, case
 from tests.support import needs
 from tests.support.graphs import graph, op, tensor
+from tests.support.models import parsed
 from tests.support.rig import Case, check
 from tmbench.check.reference import run_references
 from tmbench.compiler import ops
 from tmbench.compiler.program import compile_graph
 from tmbench.compiler.refusal import Refusal
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 TYPES = ("float32", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64", "bool")
 # The wheel takes these without an error, and reads their bytes as bool.
@@ -30,7 +29,7 @@ def taken_by_the_wheel(cases):
     needs.wheel()
     tasks = []
     for found in cases:
-        model = parse_model(write_model(found.graph))
+        model = parsed(found.graph)
         inputs = model.graph.inputs
         first = found.samples[0] if found.samples else [np.zeros(t.shape) for t in inputs]
         sample = [

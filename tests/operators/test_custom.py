@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.operators.custom_cases import CUSTOM_MAKERS, fft, with_custom
+from tests.operators.custom_cases import CUSTOM_MAKERS, fft
 from tests.support import needs
-from tests.support.graphs import graph, op, tensor
+from tests.support.graphs import graph, op, tensor, with_custom, with_main
 from tests.support.models import save
 from tests.support.rig import SIMD_TARGETS, check
 from tmbench import bench
@@ -80,7 +80,7 @@ def test_options_that_cannot_be_read_are_named():
     for cut in range(len(framer.custom_options)):
         operators = replace(framer, custom_options=framer.custom_options[:cut]), *others
         with pytest.raises(Refusal, match="frame_size"):
-            compile_graph(replace(found, subgraphs=(replace(found.main, operators=operators),)))
+            compile_graph(with_main(found, operators=operators))
 
 
 def test_damaged_options_are_refused_or_run():
@@ -93,7 +93,7 @@ def test_damaged_options_are_refused_or_run():
             damaged[rng.integers(len(damaged))] = rng.integers(256)
             operators = replace(first, custom_options=bytes(damaged)), *others
             try:
-                compile_graph(replace(found, subgraphs=(replace(found.main, operators=operators),)))
+                compile_graph(with_main(found, operators=operators))
             except Refusal:
                 refused += 1
     assert 50 < refused < 12 * len(PAIRS)

@@ -1,4 +1,4 @@
-"""The values at which a quicker formula could part from TFLM's."""
+"""The values at which a quicker formula could give another result than TFLM's."""
 
 from itertools import pairwise
 

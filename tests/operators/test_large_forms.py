@@ -165,7 +165,7 @@ def test_sums_of_bytes_on_both_sides_of_16_bits():
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_products_by_channel_with_many_halves(target):
-    """No plain line rounds halves away from zero on both sides of it."""
+    """TFLM rounds halves away from zero, which one multiply-and-shift cannot do for both signs."""
     values = np.arange(-128, 128).repeat(5).reshape(-1, 5)
     source, factors = tensor(values.shape, "int8", 1, 9), constant([1, -2, 3, 5, -4], "int8", 1)
     layers_ = (op("MUL", [source, factors], [tensor(values.shape, "int8", n, -7)]) for n in (4, 8))

@@ -3,19 +3,18 @@
 import numpy as np
 import pytest
 
+from tests.support.models import parsed
 from tests.support.rig import SIMD_TARGETS, Case
 from tmbench.compiler.ir.validate import validate
 from tmbench.compiler.lowering import Cpu
 from tmbench.compiler.program import rewritten
 from tmbench.compiler.settings import Settings
 from tmbench.model.compression import expand
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 
 def before_and_after(model, name, cpu=None):
     """The IR that a pass is given, and the one that it returns."""
-    graph = expand(parse_model(write_model(model)))
+    graph = expand(parsed(model))
     stages = dict(rewritten(graph, cpu or Cpu(), Settings()))
     validate(stages[name])
     return stages[list(stages)[list(stages).index(name) - 1]], stages[name]
@@ -41,7 +40,7 @@ def hard_samples(model, rng):
 
 
 def cases(network, seeds):
-    """Every third is scheduled for the least RAM."""
+    """Makes a case for each seed. Every third one is scheduled for the least RAM."""
     models = {seed: network(seed) for seed in seeds}
     return [
         Case(

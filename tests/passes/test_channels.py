@@ -11,7 +11,7 @@ from tests.passes.support import before_and_after, cases, hard_samples, on_every
 from tests.passes.worn import worn_network
 from tests.support import needs
 from tests.support.graphs import constant, graph, op, tensor
-from tests.support.models import save
+from tests.support.models import parsed, save
 from tests.support.rig import check
 from tmbench.check.reference import run_reference
 from tmbench.compiler.lowering import Cpu
@@ -19,8 +19,6 @@ from tmbench.compiler.passes.common.bounds import IntervalAnalysis
 from tmbench.compiler.passes.common.layers import known_layer
 from tmbench.model.compression import decoded, encode
 from tmbench.model.graph import LookupTable
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 RNG = np.random.default_rng(0)
 FIRST, SECOND = RNG.integers(1, 100, (32, 6)), RNG.integers(-99, 100, (3, 32)) | 1
@@ -66,7 +64,7 @@ def test_tflms_tensors_lie_within_the_bounds(seeds):
             )
             for sample in hard_samples(network, np.random.default_rng(seed))
         ]
-        reference = run_reference(parse_model(write_model(network)), samples, layers=True)
+        reference = run_reference(parsed(network), samples, layers=True)
         ir, _ = before_and_after(network, "channels")
         layers = {node: layer for node in ir.main.nodes if (layer := known_layer(node))}
         for found, (low, high) in IntervalAnalysis(ir.main, layers).bounds.items():
@@ -97,7 +95,7 @@ def test_the_count_suits_the_engines(simd, count):
     assert kept(two_layers(first), Cpu(simd)) == tuple(range(count))
 
 
-def test_it_stands_down_where_an_output_would_not_depend_on_the_input():
+def test_it_changes_nothing_where_an_output_would_not_depend_on_the_input():
     before, after = before_and_after(two_layers(FIRST * 0), "channels")
     assert after.main is before.main
     assert not after.removed_macs

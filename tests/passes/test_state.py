@@ -11,12 +11,10 @@ from tests.kernels.layers import pick
 from tests.passes.support import before_and_after, cases, names, on_every_core
 from tests.support import needs
 from tests.support.graphs import constant, graph, op, subgraph
-from tests.support.models import save
+from tests.support.models import parsed, save
 from tests.support.rig import check
 from tmbench.compiler.program import compile_graph
 from tmbench.compiler.settings import Settings
-from tmbench.model.reader import parse_model
-from tmbench.model.writer import write_model
 
 # Ways to differ from a stream, each of which must keep the pass away.
 FLAWS = ("varied start", "keeps the oldest", "new first", "old read twice", "across")
@@ -119,7 +117,7 @@ def test_only_a_stream_is_shifted(flaw):
 
 
 def test_it_saves_ram():
-    model = parse_model(write_model(network(0, [None] * 3))).graph
+    model = parsed(network(0, [None] * 3)).graph
     sizes = [compile_graph(model, settings=Settings(off)).arena_size for off in ((), ["state"])]
     assert sizes[0] < sizes[1]
 

@@ -1,8 +1,5 @@
 """For a budget that is missed by 20%, the remedy that `--find-remedy` prints makes it hold."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +43,6 @@ def printed_remedies(*arguments, expect=1):
     return said, [line.strip() for line in said.splitlines() if line.strip().startswith("tmbench ")]
 
 
-def holds(line):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return subprocess.run(line, shell=True, env=os.environ | {"PATH": path}).returncode == 0
-
-
 @pytest.mark.parametrize(
     ("kind", "make", "option", "changes_outputs"),
     [
@@ -66,7 +58,8 @@ def test_the_printed_remedy_meets_the_budget(kind, make, option, changes_outputs
     job = model, "-t", CHIP, *missed(model, kind)
     assert "--find-remedy" in command.tmbench("run", *job, expect=1).stdout
     said, (first, *_) = printed_remedies(*job)
-    assert option in first and holds(first)
+    assert option in first
+    command.shell(first)  # which fails if the budget is still missed
     outputs = " ".join(said.split()).partition("This is enough")[2].partition("tmbench ")[0]
     assert ("CHANGES THE OUTPUTS" in outputs) == changes_outputs
 
@@ -77,7 +70,8 @@ def test_a_chip_that_is_too_small_names_the_option_and_gets_a_remedy():
     job = save(dense((128, 96, 8), type="float32")), "-t", "small.toml", "--input", "x.npy"
     assert "--find-remedy" in command.tmbench("run", *job, expect=2).stderr
     _, (first, *_) = printed_remedies(*job, expect=2)
-    assert "--quantize" in first and holds(first)
+    assert "--quantize" in first
+    command.shell(first)  # which fails if the budget is still missed
 
 
 def test_if_nothing_is_enough_it_gives_the_nearest():

@@ -136,7 +136,7 @@ def test_each_core_is_planned_once_and_the_reference_asked_once(monkeypatch):
     assert (len(planned), len(asked)) == (2, 1)
 
 
-def test_a_wrong_output_is_no_yes(monkeypatch):
+def test_a_wrong_output_makes_the_verdict_unknown(monkeypatch):
     def of_another_model(model, *arguments, **options):
         other = read_model(str(save(dense(seed=1), "other.tflite")))
         return reference.run_reference(other, *arguments, **options)
@@ -147,7 +147,7 @@ def test_a_wrong_output_is_no_yes(monkeypatch):
     assert "differs from TFLM" in found.failures[0]
 
 
-def test_a_time_without_an_upper_end_is_no_yes(monkeypatch):
+def test_a_time_without_an_upper_end_makes_the_verdict_unknown(monkeypatch):
     monkeypatch.setattr(Band, "bounded", False)
     (row,) = fit(save(dense()), target=CHIPS[0], rate="1Hz").chips
     assert (row.verdict, row.max_load < 1) == ("unknown", True)

@@ -107,7 +107,7 @@ def test_a_slower_build_is_gated_per_layer_and_its_flags_are_shown():
         ({"verified": "unchecked"}, "--allow-unchecked"),
     ],
 )
-def test_no_false_pass(change, words):
+def test_results_that_cannot_be_compared_do_not_pass(change, words):
     (result,) = results("run", save(dense()), "-t", M4)
     for name, content in (("base", result), ("new", result | change)):
         Path(f"{name}.json").write_text(json.dumps({"schema": 1, "results": [content]}))

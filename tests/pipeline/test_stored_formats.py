@@ -1,4 +1,7 @@
-"""What users stored with a release opens whole. Never edit those files: add a folder."""
+"""The files that users stored with each release still open, with nothing lost.
+
+Never edit the files in stored/. A new release adds a folder.
+"""
 
 import json
 from pathlib import Path

@@ -31,7 +31,7 @@ def chain(length):
 
 
 def branches(*conditions):
-    """An IF for each condition, whose first branch is much the dearer."""
+    """Makes an IF for each condition. Its first branch is much slower than its second."""
     values, operators, bodies = [floats()], [], []
     for condition in conditions:
         values.append(floats())
@@ -71,7 +71,7 @@ def test_a_branch_that_no_input_can_reach_does_not_count():
     assert (result.status, result.never_ran) == ("passed", ())
 
 
-def test_the_upper_end_takes_the_dear_way_through_every_branch_at_once():
+def test_the_upper_end_takes_the_slower_branch_of_every_if_at_once():
     model = branches(tensor([1], "bool"), tensor([1], "bool"))
     on, off = [True], [False]
     apart = tmbench.run(model, target=CHIP, input=samples([on, off], [off, on]))

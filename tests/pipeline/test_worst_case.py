@@ -53,7 +53,7 @@ def test_rectified_outputs_that_are_all_clamped_do_not_lower_a_gates_figure():
     assert plain.ticks.median < gated.ticks.worst_case < 1.15 * plain.ticks.median
 
 
-def test_with_an_fpu_there_is_no_other_case(model):
+def test_with_an_fpu_a_gate_changes_no_figure(model):
     plain = tmbench.run(model, target="stm32l4r5zi")
     gated = tmbench.run(model, target="stm32l4r5zi", max_cycles=10**6)
     assert (gated.cycles, gated.notes) == (plain.cycles, plain.notes)

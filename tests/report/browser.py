@@ -10,7 +10,7 @@ from tests.support import needs
 
 @contextmanager
 def chromium():
-    """Gives a function that opens a file, and fails if the page errs or asks for anything."""
+    """Gives a function that opens a file. It fails if the page has an error or loads anything."""
     needs.tools("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

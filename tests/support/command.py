@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 
 def tmbench(*arguments, expect=0, env=None, **options):
@@ -16,9 +17,18 @@ def tmbench(*arguments, expect=0, env=None, **options):
         **options,
     )
     assert "Traceback" not in done.stderr, done.stderr
+    assert "internal error in tmbench" not in done.stderr, done.stderr
     assert done.returncode == expect, done.stdout + done.stderr
     return done
 
 
 def results(*arguments, **options):
     return json.loads(tmbench(*arguments, "--json", "-", **options).stdout)["results"]
+
+
+def shell(commands, **variables):
+    """Runs commands as a user would type them, with this Python's tmbench on the PATH."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        ["bash", "-ec", commands], env=os.environ | variables | {"PATH": path}, check=True
+    )

@@ -1,6 +1,9 @@
 """Small models for tests, written as tensors and operators."""
 
+from dataclasses import replace
+
 import numpy as np
+from flatbuffers import flexbuffers
 
 from tmbench.model.graph import ABSENT, Graph, Operator, Quantization, Subgraph, Tensor
 
@@ -20,6 +23,14 @@ def constant(values, type=None, scale=None, zero_point=0, **fields):
         nibbles = np.append(values.ravel(), [0] * (values.size % 2)).astype(np.uint8) & 15
         data = (nibbles[::2] | nibbles[1::2] << 4).tobytes()
     return tensor(values.shape, type or values.dtype.name, scale, zero_point, data=data, **fields)
+
+
+def floats(*shape):
+    return tensor(shape, "float32")
+
+
+def ints(values):
+    return constant(values, "int32")
 
 
 def op(name, inputs, outputs, *, intermediates=(), **options):
@@ -55,3 +66,20 @@ def subgraph(*operators, inputs=None, outputs=None):
 
 def graph(*operators, inputs=None, outputs=None, subgraphs=()):
     return Graph((subgraph(*operators, inputs=inputs, outputs=outputs), *subgraphs))
+
+
+def with_main(model, **fields):
+    """Changes fields of the main subgraph, such as its tensors or its operators."""
+    return replace(model, subgraphs=(replace(model.main, **fields), *model.subgraphs[1:]))
+
+
+def with_custom(model):
+    """Marks the main subgraph's custom operators as such, and packs their options as TFLM wants."""
+
+    def converted(operator):
+        if operator.name.isupper() and operator.name not in ("CIRCULAR_BUFFER", "TFLM_DECODE"):
+            return operator
+        packed = bytes(flexbuffers.Dumps(dict(operator.options))) if operator.options else b""
+        return replace(operator, custom=True, options={}, custom_options=packed)
+
+    return with_main(model, operators=tuple(map(converted, model.main.operators)))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.graphs import constant, graph, op, tensor
+from tmbench.model.reader import parse_model
 from tmbench.model.writer import write_model
 
 
@@ -22,6 +23,11 @@ def dense(widths=(64, 48, 32, 8), seed=0, type="int8"):
         operators.append(op("FULLY_CONNECTED", [source, weights, None], [output]))
         source = output
     return graph(*operators)
+
+
+def parsed(model):
+    """Gives the Model that tmbench would read from this graph's file."""
+    return parse_model(write_model(model))
 
 
 def save(model, name="model.tflite"):

@@ -1,5 +1,6 @@
 """What a test needs from the machine. If that is missing, the test is skipped, or fails in CI."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -21,11 +22,34 @@ def tools(*programs):
             missing(program)
 
 
-def wheel():
-    import importlib.util
+def _module(name, what):
+    if not importlib.util.find_spec(name):
+        missing(what)
 
-    if not importlib.util.find_spec("tflite_micro"):
-        missing("the tflite-micro wheel")
+
+def wheel():
+    _module("tflite_micro", "the tflite-micro wheel")
+
+
+def converter():
+    """Requires LiteRT and its quantiser, and the wheel that runs what they make."""
+    wheel()
+    _module("ai_edge_quantizer", "tmbench[convert]")
+
+
+def unicorn():
+    _module("unicorn", "Unicorn")
+
+
+def vela():
+    _module("ethosu", "Vela")
+
+
+def zig():
+    from tmbench.firmware.zig import installed_zig
+
+    if not installed_zig():
+        missing("the ziglang wheel")
 
 
 def shared(path=""):
@@ -34,12 +58,12 @@ def shared(path=""):
     return SHARED / path
 
 
-def manifest():
+def manifest(folder="models"):
     """Describes the public models, by file name.
 
     Without ../shared it is empty, so that the tests can still be collected.
     """
-    path = SHARED / "models/manifest.json"
+    path = SHARED / folder / "manifest.json"
     return {row["file"]: row for row in json.loads(path.read_text())} if path.exists() else {}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jinja2 import Template
 
 from tests.support import needs
+from tests.support.models import parsed
 from tmbench.check.reference import run_references
 from tmbench.check.tolerance import tolerances
 from tmbench.check.values import difference
@@ -25,10 +26,8 @@ from tmbench.firmware.project import Project
 from tmbench.firmware.run.simulate import run_image
 from tmbench.hardware.target import load_target
 from tmbench.model.compression import expand
-from tmbench.model.reader import parse_model
 from tmbench.model.samples.inputs import random_sample
 from tmbench.model.state import has_state
-from tmbench.model.writer import write_model
 from tmbench.runtimes.builtin.library import Memory, render_library, render_memory
 
 SIMD_TARGETS = ("cortex_m_qemu:cortex-m0plus", "cortex_m_qemu:cortex-m4", "cortex_m_corstone_300")
@@ -60,11 +59,10 @@ def check(cases, target="x86", reset_between=False):
     needs.wheel()
     target = load_target(target)
     needs.target(target)
-    models = [parse_model(write_model(case.graph)) for case in cases]
-    samples = [_samples(case, model.graph) for case, model in zip(cases, models, strict=True)]
+    models = [parsed(case.graph) for case in cases]
+    samples = [samples_of(case, model.graph) for case, model in zip(cases, models, strict=True)]
     twins = [
-        parse_model(write_model(case.twin)) if case.twin else model
-        for case, model in zip(cases, models, strict=True)
+        parsed(case.twin) if case.twin else model for case, model in zip(cases, models, strict=True)
     ]
     references = run_references(list(zip(twins, samples, strict=True)))
     programs = []
@@ -100,7 +98,7 @@ def _compiled(graph, core, settings):
     return program_of(ir, settings)
 
 
-def _samples(case, graph):
+def samples_of(case, graph):
     if case.samples is not None:
         return [
             tuple(

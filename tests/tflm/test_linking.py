@@ -1,14 +1,13 @@
 """Which registrations, archives and float ABI a firmware gets."""
 
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.kernels.recurrent import any_lstm
-from tests.support.graphs import constant, graph, op, tensor
+from tests.support.graphs import constant, graph, op, tensor, with_custom
 from tests.support.models import dense
 from tests.tflm import fake
 from tests.tflm.test_preparation import ARM, prepared, registered
@@ -21,9 +20,9 @@ from tmbench.runtimes.tflm.registrations import narrow_ending
 
 
 def rfft(*types):
-    model = graph(*(op("SignalRfft", [tensor([8], t)], [tensor([10], t)]) for t in types))
-    nodes = tuple(replace(node, custom=True) for node in model.main.operators)
-    return replace(model, subgraphs=(replace(model.main, operators=nodes),))
+    return with_custom(
+        graph(*(op("SignalRfft", [tensor([8], t)], [tensor([10], t)]) for t in types))
+    )
 
 
 @pytest.mark.parametrize("type", ["int8", "int16"])

@@ -93,7 +93,7 @@ def test_a_release_build_gets_the_remedy():
         (("-mcpu=cortex-m33", "-mfloat-abi=hard"), "cortex_m_qemu:cortex-m33+nodsp", "DSP"),
     ],
 )
-def test_a_library_for_another_core_gets_a_sentence(flags, target, words):
+def test_a_library_for_another_core_is_refused_with_the_cause(flags, target, words):
     fake.library(*flags, prefix=ARM)
     with pytest.raises(InputError, match=f"^lib.a does not suit .*{words}.*$"):
         prepared(target=target)

@@ -1,18 +1,20 @@
-"""Real libraries. docs/contributing.md says which variables name them; without those, skipped."""
+"""The tflm runtime with real libraries.
+
+These tests are skipped unless environment variables name the libraries. docs/contributing.md lists
+the variables.
+"""
 
 import hashlib
 import os
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from flatbuffers import flexbuffers
 
 from benchmarks import against_tflm
 from tests.support import needs
-from tests.support.graphs import constant, graph, op, tensor
+from tests.support.graphs import constant, floats, graph, op, tensor, with_custom
 from tests.support.models import dense, save
 from tmbench import bench
 from tmbench.options.job import Job
@@ -68,12 +70,6 @@ def assert_matches(result, row):
     assert result.status == "passed", result.error or result.failures
     assert result.verified in ("exact", row["match"])
     assert row["match"] == "close" or list(result.output_crc32) == row["output_crc32"]
-
-
-def with_custom(model, **fields):
-    nodes = [replace(o, custom=True, **fields) for o in model.main.operators[:1]]
-    main = replace(model.main, operators=(*nodes, *model.main.operators[1:]))
-    return save(replace(model, subgraphs=(main,)))
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -179,10 +175,7 @@ def test_a_release_build_has_null_layers_and_the_remedy():
 
 def test_a_streaming_model_is_fed_until_it_answers():
     frame, window = tensor([1, 1, 1, 8], "int8", 0.1), tensor([1, 3, 1, 8], "int8", 0.1)
-    options = bytes(flexbuffers.Dumps({"cycles_max": 3}))
-    result = run(
-        with_custom(graph(op("CIRCULAR_BUFFER", [frame], [window])), custom_options=options)
-    )
+    result = run(save(with_custom(graph(op("CIRCULAR_BUFFER", [frame], [window], cycles_max=3)))))
     assert result.verified == "exact", result.error
 
 
@@ -195,13 +188,13 @@ def test_detection_post_processing():
         **{"nms_score_threshold": -1.0, "nms_iou_threshold": 0.9},
         **{f"{axis}_scale": 5.0 for axis in "xywh"},
     }
-    model = graph(op("TFLite_Detection_PostProcess", inputs, outputs))
-    result = run(with_custom(model, custom_options=bytes(flexbuffers.Dumps(options))))
+    model = graph(op("TFLite_Detection_PostProcess", inputs, outputs, **options))
+    result = run(save(with_custom(model)))
     assert result.verified in ("exact", "close"), result.error
 
 
 def test_a_custom_operator_from_the_users_source():
-    model = with_custom(graph(op("Twice", [tensor([4], "float32")], [tensor([4], "float32")])))
+    model = save(graph(op("Twice", [floats(4)], [floats(4)])))
     assert "--tflm-source" in run(model).error.message
     Path("twice.cc").write_text(CUSTOM)
     np.save("x.npy", [1.0, 2, 3, 4])

@@ -1,3 +1,5 @@
+"""An image that TFLM's own build links for user-mode QEMU is refused with that reason."""
+
 import subprocess
 
 import pytest

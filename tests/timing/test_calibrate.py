@@ -63,7 +63,7 @@ def test_what_is_left_unexplained_is_reported():
     assert left == pytest.approx([-4, 4], abs=0.7)
 
 
-def test_times_that_cannot_tell_name_a_model_that_can():
+def test_if_the_times_do_not_show_the_wait_states_it_names_a_model_that_would():
     Path("cached.toml").write_text(
         f'like = "{CHIP}"\nbanks.flash.waits = "unknown"\nbanks.flash.caches = ["big"]\n'
         'caches.big = { new = true, holds = "both", size = "32K", line = 32 }\n'

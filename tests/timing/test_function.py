@@ -1,4 +1,4 @@
-"""run --elf FILE --function NAME"""
+"""`run --elf FILE --function NAME` times one function of any image."""
 
 import subprocess
 
@@ -37,7 +37,7 @@ def test_a_read_of_a_device_counts_once():
     assert timing(image("m4", [case]), bare("m4"), "case0").instructions == (8,)
 
 
-def test_the_command_gives_the_dearest_call_with_its_latency_and_functions():
+def test_the_command_gives_the_slowest_call_with_its_latency_and_functions():
     elf = image("m4", ["nop", OUTER])
     options = ("-t", "stm32l4r5zi", "--function", "measure", "--profile")
     (result,) = results("run", "--elf", elf, *options)

@@ -55,7 +55,7 @@ def test_no_compiler_or_one_that_fails(cache, monkeypatch):
 
 
 @pytest.mark.parametrize("version", ["QEMU emulator version 6.2.0", "version 5.2.0", "?", None])
-def test_a_qemu_whose_interface_is_another(version):
+def test_a_qemu_that_is_too_old_or_of_no_known_version_is_refused(version):
     with pytest.raises(NoCycles, match="needs QEMU 7 or later"):
         built_plugin(version, Path())
 

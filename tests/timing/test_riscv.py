@@ -50,7 +50,7 @@ def image(cases, end="j ."):
 
 
 def cycles_of_a_pass(target, bodies):
-    """Of loops that end in a decrement and a backward branch, less what an empty one takes."""
+    """Returns the cycles of one pass of an empty loop, and what each body adds to that."""
     loop = "li a5, {}; .balign 4; 9: {}; addi a5, a5, -1; bnez a5, 9b"
     cases = [loop.format(passes, body) for body in ("", *bodies) for passes in (10, 30)]
     # A last, empty case is the one that a branch predictor expects, so all the others cost alike.

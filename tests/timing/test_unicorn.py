@@ -1,6 +1,5 @@
 """Unicorn gives what QEMU gives for the same image: its figures, and its faults."""
 
-import importlib.util
 import os
 import re
 import shutil
@@ -29,8 +28,7 @@ RISCV = "riscv32_generic"
 
 @pytest.fixture(autouse=True)
 def unicorn():
-    if not importlib.util.find_spec("unicorn"):
-        needs.missing("Unicorn")
+    needs.unicorn()
 
 
 def full(*values):

@@ -1,4 +1,6 @@
-"""The ESP32's and the ESP32-S3's stand-ins: the decoder, the twins, and the rules."""
+"""Timing for the ESP32 and the ESP32-S3: the decoder, the rules, and the routines that stand in for
+instructions that QEMU's core lacks.
+"""
 
 import re
 import subprocess
@@ -46,7 +48,7 @@ def _operand(text):
 
 
 def cycles_of(core, cases):
-    """Of each case alone. In a case, a2 points into RAM and a3 is 4."""
+    """Returns the cycles of each case alone. In a case, a2 points into RAM and a3 is 4."""
     cases = [*cases, ""]
     functions = "".join(
         f".align 4\ncase{index}:\n.begin no-transform\n{case}\n.end no-transform\nret\n"
