@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from tests.support.command import tmbench
 from tmbench.cli import group
+from tmbench.cli.help import _USUAL
 
 COMMANDS = {name: group.get_command(None, name) for name in group.list_commands(None)}
 
@@ -41,3 +42,11 @@ def test_a_mistyped_command_gets_a_suggestion_and_the_shell_completes():
     typed = {"COMP_WORDS": "tmbench run -t cortex_m_c", "COMP_CWORD": "3"}
     done = tmbench(env=typed | {"_TMBENCH_COMPLETE": "bash_complete"})
     assert done.stdout.split() == ["plain,cortex_m_corstone_300"]
+
+
+@pytest.mark.parametrize("name", _USUAL)
+def test_the_usual_help_has_each_option_that_is_meant_for_it(name):
+    flags = {option.name: max(option.opts, key=len) for option in COMMANDS[name].params}
+    text = help_of(name, "--help")
+    for usual in _USUAL[name].split():
+        assert re.search(rf"^  (-\w, )?{flags[usual]}\b", text, re.MULTILINE), usual
