@@ -1,1 +1,1 @@
-"""From what a core executed to the time that it takes on a chip."""
+"""Turns what a core executed into the time that it would take on a chip."""

@@ -18,7 +18,11 @@ _TARGET = re.compile(r"0x[0-9a-f]+$")
 
 
 class Listing:
-    """Only the bytes that ran are decoded, so data among them and stripped images do no harm."""
+    """The instructions that ran.
+
+    No other bytes are decoded, so it does not matter if data lies among them or the image is
+    stripped.
+    """
 
     def __init__(self, elf: Elf, stretches: Iterable[tuple[int, int]], objdump: str):
         code, offsets, starts = bytearray(), [], []
@@ -61,7 +65,7 @@ class Listing:
         return self.last(len(self._addresses), start, end)
 
     def last(self, count: int, start: int, end: int) -> list[Instruction]:
-        """The last `count` instructions from `start` up to `end`, or all if there are fewer."""
+        """Returns the last `count` instructions from `start` up to `end`, or all if fewer."""
         stop = bisect.bisect_left(self._addresses, end)
         first = max(bisect.bisect_left(self._addresses, start), stop - count)
         return self._instructions[first:stop]
@@ -87,7 +91,7 @@ def _from_objdump(code: bytes, command: list[str]) -> list[tuple[int, int, str]]
 
 
 def _place_target(found: Instruction, offset: int) -> None:
-    """The disassembler saw it at `offset` of a file, and printed its target from there."""
+    """Corrects a jump's target, which the disassembler printed as if the code lay at `offset`."""
     if found.jumps and (printed := _TARGET.search(found.text)):
         found.target = (int(printed[0], 16) - offset + found.address) % (1 << 32)
         found.text = f"{found.text[: printed.start()]}{found.target:#x}"

@@ -12,7 +12,7 @@ from tmbench.timing.plugin import built_plugin, built_unicorn_adapter
 
 @dataclass(frozen=True)
 class Emulator:
-    """Its command is in the target's file. This says how to make that command count."""
+    """How to make an emulator count. The command that starts it is in the target's file."""
 
     recognises: Callable[[Simulator], bool]
     # From the emulator's program and a spare folder: the counting code, built with this emulator's

@@ -5,7 +5,7 @@ from tmbench.results import Energy, Latency
 
 
 def find_energy(latency: Latency | None, own_mw: float | None, chip: Chip | None) -> Energy | None:
-    """A chip's power holds at its own clock only. Without a figure there is no energy."""
+    """Returns the energy, or None if no power is known. A chip's is known only at its own clock."""
     if latency is None:
         return None
     of_chip = chip.power_mw if chip and chip.clock_hz == latency.clock_hz else None

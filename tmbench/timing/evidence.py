@@ -40,7 +40,7 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def band_needed(self) -> float:
-        """The narrowest band of its core with which the printed range holds the measurement."""
+        """The narrowest error band that its core could have and still cover this measurement."""
         return abs(self.measured / self.modelled - 1) - self.widening
 
 
@@ -55,7 +55,7 @@ def cases_of(core: str) -> list[Case]:
 
 
 def band_from(cases: Sequence[Case]) -> float:
-    """The error, in whole per cent, within which nine in ten further cases should lie."""
+    """Returns the error, in whole per cent, within which nine in ten further cases should lie."""
     checks = [case for case in cases if case.use != "fitted"]
     if not checks:
         return max([_WITHOUT_CASES, *(in_whole_per_cent(case.band_needed) for case in cases)])
@@ -66,7 +66,7 @@ def band_from(cases: Sequence[Case]) -> float:
 
 
 def _nine_in_ten(cases: Sequence[Case]) -> float:
-    """The band that holds nine cases in ten, counting one further case that may be the worst."""
+    """Returns the band that holds nine cases in ten, if one further case may be the worst."""
     needed = sorted(case.band_needed for case in cases)
     return needed[min(math.ceil(9 * (len(needed) + 1) / 10), len(needed)) - 1]
 

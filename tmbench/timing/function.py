@@ -8,7 +8,7 @@ from tmbench.firmware.elf import Elf
 
 
 def function_address(elf: Elf, name: str, image: Path) -> int:
-    """`name` is a symbol, or a C++ function's qualified name."""
+    """Returns the function's address. `name` is a symbol, or a C++ function's qualified name."""
     if not elf.functions:
         raise InputError(f"{image} has no symbols, so {name} cannot be found. Do not strip it.")
     found = [symbol for symbol in elf.functions if symbol.name == name]

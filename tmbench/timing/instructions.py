@@ -1,4 +1,4 @@
-"""An instruction as the timing rules see it, and what each instruction set must say of itself."""
+"""An instruction as the timing rules see it, and the record that describes an instruction set."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass

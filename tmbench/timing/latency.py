@@ -27,7 +27,7 @@ def find_latency(
     cycles: Cycles | None = None,
     counted_at: int | None = None,
 ) -> _Found:
-    """`counted_at` is the clock of the board that counted the ticks, where its log says so."""
+    """Returns the latency and notes on it. `counted_at` is the board's clock, if its log has it."""
     chip = target.chip if target else None
     clock = options.clock or counted_at or (chip.clock_hz if chip else None)
     if clock is None:

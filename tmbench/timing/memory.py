@@ -49,12 +49,16 @@ class ChipLayout:
 
     @property
     def uncertain_banks(self) -> list[Bank]:
-        """Those in use whose wait states are known only as a range."""
+        """Lists the banks in use whose wait states are known only as a range."""
         in_use = (bank for bank in self.chip.banks if bank in self.banks.values())
         return [bank for bank in in_use if len(set(self.wait_range(bank))) > 1]
 
     def wait_range(self, bank: Bank) -> tuple[float, float]:
-        """Above the chip's fastest clock, each wait is taken to last as long as at that one."""
+        """Returns the least and the most wait states at this clock.
+
+        Above the chip's fastest clock, a wait is taken to last as many nanoseconds as at that
+        clock.
+        """
         known_at = min(self.clock_hz, self.chip.rated_hz)
         least, most = bank.wait_range(known_at)
         return least * self.clock_hz / known_at, most * self.clock_hz / known_at
@@ -68,7 +72,7 @@ class ChipLayout:
 
 @dataclass(frozen=True)
 class Layouts:
-    """All that one target's cycles and their band are priced for."""
+    """Every layout that must be priced to get one target's cycles and their error band."""
 
     own: ChipLayout | None = None  # None on a bare core
     # A bare core at a clock rate stands for any chip with that core: these.
@@ -96,7 +100,10 @@ def layouts_of(target: Target, needs: Needs, clock_hz: int | None) -> Layouts:
 
 
 def parts_of(elf: Elf, placements: Sequence[Placed]) -> list[Part]:
-    """All addresses, in order. Without placements, constants are weights, variables the arena."""
+    """Divides all addresses into parts, in order.
+
+    If the image has no placements, its constants count as weights and its variables as the arena.
+    """
     named = [Part(p.name, p.address, p.address + p.size) for p in placements if p.address]
     for section in elf.sections:
         name = ("data" if section.writable else "code") if placements else _part_like(section)
@@ -112,7 +119,7 @@ def parts_of(elf: Elf, placements: Sequence[Placed]) -> list[Part]:
 
 
 def sizes_by_part(elf: Elf) -> Counter[str]:
-    """Of an image that has no placements."""
+    """Returns the size of each part of an image that has no placements."""
     sizes: Counter[str] = Counter()
     for section in elf.sections:
         sizes[_part_like(section)] += section.size
@@ -131,7 +138,7 @@ def part_at(parts: Sequence[Part], address: int) -> str:
 
 
 def memory_of(layout: ChipLayout, parts: Sequence[Part]) -> Memory:
-    """The numbers that read_memory() in plugin/memory.h takes. Wait states are not among them."""
+    """Describes the caches and banks for read_memory() in plugin/memory.h, without wait states."""
     chip = layout.chip
     numbers = [len(chip.caches)]
     for cache in chip.caches:
@@ -150,13 +157,13 @@ def memory_of(layout: ChipLayout, parts: Sequence[Part]) -> Memory:
 
 
 def miss_cost(layout: ChipLayout, bank: Bank, side: str) -> float:
-    """The cycles of one wait that the plugin counted. A cache line may need several fetches."""
+    """Returns the cycles of one miss that the plugin counted. A line may need several fetches."""
     cache = _cache_for(layout.chip, bank, side)
     return layout.waits(bank) * (max(_fill(cache) // bank.width, 1) if cache else 1)
 
 
 def prefetch_cost(layout: ChipLayout, bank: Bank, cycles_at: Mapping[int, float]) -> float:
-    """The mean wait of a prefetched stretch, given its instructions' cycles by address.
+    """Returns the mean wait for a fetch of prefetched code, given its cycles by address.
 
     Each wait overlaps the time in which the core runs the code of the previous fetch.
     """

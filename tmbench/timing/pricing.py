@@ -1,4 +1,4 @@
-"""What each thing that the plugin counted costs, and which instructions that goes to."""
+"""Works out the cycles of each event that the plugin counted, and assigns them to instructions."""
 
 import bisect
 import itertools
@@ -34,7 +34,9 @@ class _Entry(NamedTuple):
 
 
 class Stall(NamedTuple):
-    """Cycles for each count of a key, shared among these instructions."""
+    """The cycles lost each time that one counted event occurs, and the instructions that share
+    them.
+    """
 
     key: int
     instructions: Sequence[Instruction]
@@ -43,7 +45,7 @@ class Stall(NamedTuple):
 
 
 class Crossing(NamedTuple):
-    """An access that overlaps the next one, unless their two parts are in two banks."""
+    """An access that overlaps the next one, unless the two go to different banks."""
 
     key: int
     instruction: Instruction
@@ -53,7 +55,7 @@ class Crossing(NamedTuple):
 
 @dataclass(frozen=True)
 class CorePrices:
-    """All that does not depend on the chip."""
+    """The costs that depend only on the core, and not on the chip's memory."""
 
     trace: Trace
     listing: Listing
@@ -73,7 +75,7 @@ class CorePrices:
 
     @cached_property
     def by_stretch(self) -> dict[tuple[int, ...], _Costs]:
-        """The edges, by the start and end of their code."""
+        """The costs of the edges, by the start and the end of their code."""
         return {tuple(self.trace.keys[key][1:3]): costs for key, costs in self.edges.items()}
 
 
@@ -110,7 +112,7 @@ def price_core(
 def _by_entry(
     trace: Trace, listing: Listing, rules: Rules, counts_for: Callable[[int], bool]
 ) -> dict[_Entry, dict[int, list[int]]]:
-    """The edges' keys, by how they enter their code and then by where they leave it.
+    """Groups the edges' keys by how they enter their code, and then by where they leave it.
 
     Edges with the same entry cost the same as far as each goes, so only the longest is priced.
     """
@@ -139,7 +141,7 @@ def _costs_from(
 
 
 def _usual_successors(trace: Trace, listing: Listing) -> dict[int, int]:
-    """Where each branch goes most often, which is what a predictor learns."""
+    """Finds where each branch goes most often, which is what a branch predictor learns."""
     stretches: Counter[tuple[int, int]] = Counter()
     outcomes: defaultdict[int, Counter[int]] = defaultdict(Counter)
     for key, (start, end, before_start, before_end) in trace.keys_of(Counted.EDGE):
@@ -159,14 +161,14 @@ def _usual_successors(trace: Trace, listing: Listing) -> dict[int, int]:
 
 
 def _among(addresses: Sequence[int], start: int, end: int) -> Sequence[int]:
-    """The sorted addresses that lie from `start` up to `end`."""
+    """Returns those of the sorted addresses that lie from `start` up to `end`."""
     return addresses[bisect.bisect_left(addresses, start) : bisect.bisect_left(addresses, end)]
 
 
 def memory_stalls(
     core: CorePrices, layout: ChipLayout, crossings: Sequence[Crossing], simulated: int
 ) -> Iterator[Stall]:
-    """`simulated` is the number of this layout's memory in the plugin's settings."""
+    """Yields the waits for memory. `simulated` is this layout's number in the plugin's settings."""
     trace, banks, edge_of = core.trace, layout.chip.banks, core.by_stretch
     code_costs = [memory.miss_cost(layout, bank, "code") for bank in banks]
     data_costs = [memory.miss_cost(layout, bank, "data") for bank in banks]
@@ -193,7 +195,7 @@ def memory_stalls(
 
 
 def parts_accessed(core: CorePrices, parts: Sequence[Part]) -> dict[int, str]:
-    """By an instruction's address. Its first access stands for all of them."""
+    """Maps each instruction's address to the part that it accesses, judged by its first access."""
     return {
         instruction: memory.part_at(parts, address)
         for _, (instruction, address, _, _) in core.trace.keys_of(Counted.FIRST_ACCESS)

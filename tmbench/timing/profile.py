@@ -31,7 +31,7 @@ class Line:
 
 
 def lines_of(counts: Counts, core: CorePrices, stalls: Sequence[Stall], elf: Elf) -> list[Line]:
-    """In the order of their addresses."""
+    """Lists each instruction that ran with its cycles, in the order of addresses."""
     times = dict(zip(counts["id"].tolist(), counts["count"].tolist(), strict=True))
     lines: dict[int, Line] = {}
 
@@ -56,7 +56,10 @@ def lines_of(counts: Counts, core: CorePrices, stalls: Sequence[Stall], elf: Elf
 
 
 def functions_of(lines: Sequence[Line], totals: Sequence[int]) -> tuple[FunctionCycles, ...]:
-    """A template's instances count as one function. `totals` are issue, pipeline and memory."""
+    """Adds up the cycles by function. The instances of a template count as one function.
+
+    `totals` has the cycles of starting instructions, of pipeline stalls and of waiting for memory.
+    """
     by_name: defaultdict[str, list[Line]] = defaultdict(list)
     for line in lines:
         by_name[re.sub("<.*>", "", line.function)].append(line)
@@ -77,7 +80,7 @@ def functions_of(lines: Sequence[Line], totals: Sequence[int]) -> tuple[Function
 
 
 def listing_of(lines: Sequence[Line]) -> str:
-    """The stalls by reason, then each function's instructions, the slowest function first."""
+    """Writes the stalls by reason, and then each function's instructions, the slowest first."""
     total = sum(sum(line.figures) for line in lines)
     reasons: defaultdict[str, float] = defaultdict(float)
     for line in lines:

@@ -51,7 +51,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Execution:
-    """What the core executed, and what each of the simulated memories missed."""
+    """What the core executed, and the misses in each of the simulated memories."""
 
     trace: Trace
     rules: Rules
@@ -87,7 +87,7 @@ class Recording:
     execution: Execution | NoCycles
 
     def covers(self, layouts: Sequence[ChipLayout]) -> bool:
-        """Whether running again for these would tell nothing new."""
+        """Says whether these layouts can be priced without running the image again."""
         found = self.execution
         return isinstance(found, NoCycles) or all(
             memory_of(layout, found.parts) in found.memories for layout in layouts
@@ -107,7 +107,10 @@ class Tools:
 def find_tools(
     target: Target, options: SimulatorOptions, prefix: str | None, folder: Path
 ) -> Tools | NoCycles:
-    """The first call compiles the counter, so make it while the firmware builds."""
+    """Finds the tools that model a target's cycles, or the reason why there are none.
+
+    The first call compiles the counting code, so make it while the firmware builds.
+    """
     simulator = choose_simulator(target, options.simulator, options.simulator_path)
     rules, instruction_set = rules_for(target.core), instruction_set_of(target.core)
     if rules is None or instruction_set is None:
@@ -125,7 +128,7 @@ def find_tools(
 
 
 def _find_objdump(target: Target, prefix: str | None, usual: str) -> str:
-    """GNU's, whatever the compiler. Empty if Capstone is to stand in for it."""
+    """Finds GNU objdump, whatever the compiler. Returns "" if Capstone must be used instead."""
     names = [usual]
     try:
         compiler = find_compiler(target, prefix)
@@ -167,7 +170,7 @@ def record(subject: Subject, layouts: Sequence[ChipLayout] = ()) -> Recording:
 
 
 def run(subject: Subject, arguments: Sequence[str] = ()) -> Measurement | None:
-    """Without counting. `arguments` are further ones for the simulator."""
+    """Runs the image without counting. `arguments` are added to the simulator's command."""
     options = subject.options
     if subject.function is not None:
         simulate.run_program(subject.image, subject.target, options, subject.log, arguments)

@@ -33,9 +33,10 @@ class Solution:
 
 
 def solve(rest: Floats, curves: Sequence[Curve], measured: Floats, error: float) -> Solution:
-    """`rest` is each model's cycles without those banks, and `error` how far off that may be.
+    """Finds the wait states that best explain the measured cycles.
 
-    A prefetcher makes the cycles bend with the waits, so this searches a grid.
+    `rest` is each model's cycles without those banks, and `error` is how far off that may be. With
+    a prefetcher the cycles are not proportional to the waits, so this searches a grid.
     """
     steps = round(_POINTS ** (1 / len(curves)))
     bounds = np.array([(curve.waits[0], curve.waits[-1]) for curve in curves])

@@ -18,7 +18,7 @@ _LAST_ROW = (-3, 0x544D4254)
 
 
 class NoCycles(Exception):
-    """Why cycles cannot be modelled, with the remedy. The run itself may be sound."""
+    """Says why cycles cannot be modelled, with the remedy. The run itself may be sound."""
 
 
 class Counted(IntEnum):
@@ -37,12 +37,12 @@ class Trace:
     profiles: list[Counts]  # the same inferences again, by layer
 
     def keys_of(self, counted: Counted) -> list[tuple[int, list[int]]]:
-        """Each id with its four fields."""
+        """Lists the id and the four fields of each key of that kind."""
         return self._by_kind[counted]
 
     @cached_property
     def totals(self) -> list[int]:
-        """By id, over all inferences."""
+        """Each key's count over all inferences, by the key's id."""
         totals = np.zeros(len(self.keys), np.uint64)
         for counts in self.inferences:
             totals[counts["id"]] += counts["count"]

@@ -94,7 +94,7 @@ def setup_for(
 
 
 def estimate_within(model: Model, setup: Setup, room: int | None) -> Estimate:
-    """The fastest that takes at most `room` bytes of SRAM, or else the smallest."""
+    """Returns the fastest estimate within `room` bytes of SRAM, or else the smallest."""
     found = estimate(model, setup)
     for strategy in (f"--arena-cache-size={room}", "--optimise=Size")[0 if room else 1 :]:
         if room is None or found.memory.get("sram", 0) <= room:
@@ -104,7 +104,10 @@ def estimate_within(model: Model, setup: Setup, room: int | None) -> Estimate:
 
 
 def estimate(model: Model, setup: Setup) -> Estimate:
-    """A wrong setup raises InputError. A model that Vela cannot take gets the reason."""
+    """Runs Vela on the model. If Vela cannot take it, the estimate says why.
+
+    A wrong setup raises InputError.
+    """
     try:
         graph = _with_plain_names(model)
         whole = _compile(graph, setup)
@@ -140,7 +143,7 @@ def _number(output: _Output, column: str, factor: int = 1) -> int:
 
 
 def _with_plain_names(model: Model) -> Graph:
-    """Vela's outputs name a layer by its tensor, and do not quote the name."""
+    """Renames the tensors, because Vela names each layer by its tensor and does not quote that."""
     graph = model.graph
     if compression_format(model):
         raise _Failed("the weights are compressed, and an NPU needs the model from before that")
@@ -162,7 +165,7 @@ def _with_plain_names(model: Model) -> Graph:
 
 
 def _without_calls(subgraph: Subgraph) -> Subgraph:
-    """A custom operator stands in for each, and stays on the CPU as the call would."""
+    """Replaces each call of a subgraph by a custom operator, which also stays on the CPU."""
     return replace(
         subgraph,
         operators=tuple(
@@ -228,7 +231,10 @@ def _cycles_by_operator(debug: Path) -> Counter[int]:
 
 
 def _cpu_reasons(subgraph: Subgraph, output: _Output) -> dict[int, str]:
-    """An operator is on the CPU if the model that Vela wrote still has it."""
+    """Finds the operators that stay on the CPU, with Vela's reasons.
+
+    Those are the ones that the model which Vela wrote still has.
+    """
     written = output.model.main
     kept = {
         (operator.name, written.tensors[index].name)

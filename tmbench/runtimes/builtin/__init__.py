@@ -32,7 +32,7 @@ _GUARDED = ("arena", "persistent")
 def generate(
     model: Model, target: Target, options: CodeOptions, name: str, *, exported: bool = False
 ) -> tuple[Program, ModelCode, PlacedArrays]:
-    """A job's code as a library. `prepare` makes the benchmark's code in the same way."""
+    """Compiles a job's model into a library, as `prepare` does for the benchmark."""
     program = compile_for(model, target, options)
     return program, *_written(program, target, options, name, exported)
 
@@ -54,7 +54,7 @@ def _written(
 def prepare(
     model: Model, target: Target, options: CodeOptions, program: Program | None = None
 ) -> Prepared:
-    """`program` is the model's, if that is compiled already."""
+    """Makes the benchmark's sources. Give `program` if the model is compiled already."""
     program = program or compile_for(model, target, options)
     library, layout = _written(program, target, options, _NAME, exported=False)
     configured = library.interface.arena_size

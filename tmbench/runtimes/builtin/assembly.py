@@ -4,7 +4,7 @@ from tmbench.compiler.lowering import Assembly
 
 
 def assembly_member(name: str, code: Assembly, in_ram: str | None = None) -> str:
-    """A function that holds one asm statement, and takes a pointer in each argument register.
+    """Writes a function that holds one asm statement and takes a pointer in each argument register.
 
     With `in_ram`, the statement only calls the code, which lies in RAM under that symbol.
     """
@@ -29,8 +29,11 @@ def assembly_member(name: str, code: Assembly, in_ram: str | None = None) -> str
 
 
 def _called_in_ram(symbol: str, body: list[str]) -> list[str]:
-    """Thumb code. GCC ignores the section of a template's function, so the assembler is told. The
-    statement may be inlined several times, and only the first defines the function."""
+    """Wraps Thumb code so that it lies in RAM and is called there.
+
+    GCC ignores the section of a template's function, so the assembler is told the section. The
+    statement may be inlined several times, and only the first copy defines the function.
+    """
 
     def quoted(*lines: str) -> list[str]:
         return [f'"{line}\\n"' for line in lines]

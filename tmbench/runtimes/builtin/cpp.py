@@ -15,7 +15,7 @@ _OTHER_TYPES = {"float32": "float", "float64": "double", "bool": "bool"}
 
 
 def c_type(name: str) -> str:
-    """A type that C has no arithmetic for, such as float16, is handled as bytes."""
+    """Names the C type. One that C has no arithmetic for, such as float16, is handled as bytes."""
     if name.startswith(("int", "uint")):
         return f"{name}_t"
     return _OTHER_TYPES.get(name, "uint8_t")
@@ -66,7 +66,7 @@ def row_name(column: int) -> str:
 
 
 def _turns(turns: Turns, of_step: Callable[[Step], Iterable[str]]) -> Iterator[str]:
-    """A table that gives each turn's step and then its row numbers, and the loop that reads it."""
+    """Writes a table of each turn's step and row numbers, and the loop that reads that table."""
     table = [number for step, rows in turns.order for number in (step, *rows)]
     columns = {step: len(rows) for step, rows in turns.order}
     type = c_type(np.min_scalar_type(max(table)).name)
@@ -114,7 +114,7 @@ class Writer:
     def lines(
         self, statements: Iterable[Statement], of_step: Callable[[Step], Iterable[str]]
     ) -> Iterator[str]:
-        """The branches and loops, around the lines that `of_step` gives for each step."""
+        """Writes the branches and loops, around the lines that `of_step` gives for each step."""
 
         def inside(statements: Iterable[Statement]) -> Iterator[str]:
             return (f"  {line}" for line in self.lines(statements, of_step))
@@ -138,7 +138,7 @@ class Writer:
                 yield from _turns(statement, of_step)
 
     def address(self, pointer: Pointer) -> str:
-        """As a pointer to bytes."""
+        """Writes the address as a C++ pointer to bytes."""
         moved = f" + {row_name(pointer.row[0])} * {pointer.row[1]}" if pointer.row else ""
         if isinstance(pointer.to, bytes):
             array, offset = f"{self._name}_weights", self._offset(pointer.to, pointer.alignment)

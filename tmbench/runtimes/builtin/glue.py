@@ -85,7 +85,7 @@ class _Profile:
         yield from map(self._trace, step.traces)
 
     def _account(self, step: Step, function: Function) -> tuple[str, int]:
-        """The event that the function is charged to, and the row that its time ends up in."""
+        """Returns the event that counts this function's time, and the layer's row that shows it."""
         origin = step.origins[0]
         if function.decodes is None or origin.subgraph:
             return f"layers[{self._rows[origin]}]", self._rows[origin]

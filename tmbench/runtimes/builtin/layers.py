@@ -8,7 +8,7 @@ from tmbench.results import Layer
 
 
 def layers_of(program: Program) -> tuple[Layer, ...]:
-    """The operators of the main subgraph, and then of each that an inference can call."""
+    """Lists the main subgraph's operators, and then those of each subgraph that it can call."""
     kernels: dict[Origin, str] = {}
     fused: dict[Origin, int] = {}
     subgraphs = {0}

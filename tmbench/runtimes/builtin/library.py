@@ -68,9 +68,10 @@ def render_library(
     external: bool = False,
     exported: bool = False,
 ) -> ModelCode:
-    """An export's kernels get a folder and a namespace of their own.
+    """Writes the library's sources.
 
-    Two exports may come from different versions or flags, so they must share no function.
+    An export's kernels get a folder and a namespace of their own. Two exports may come from
+    different versions or flags, so they must share no function.
     """
     writer = Writer(program, name)
 
@@ -139,7 +140,7 @@ def byte_array(data: bytes) -> ByteArray:
 
 
 def _kernel_files(headers: Iterable[str]) -> dict[str, bytes]:
-    """The headers and all that they include: a model carries only the kernels that it uses."""
+    """Reads the headers and all that they include, so that a model has only the kernels it uses."""
     files: dict[str, bytes] = {}
     waiting = sorted(headers)
     while waiting:

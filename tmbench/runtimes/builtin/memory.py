@@ -40,7 +40,7 @@ class PlacedArrays:
     notes: tuple[str, ...]
 
     def source(self, library: ModelCode, least: dict[str, int] | None = None) -> bytes:
-        """The C++ that defines the arrays, each no smaller than `least` says."""
+        """Writes the C++ that defines the arrays. `least` gives smallest sizes, by array."""
         arrays = [
             Memory(
                 placed.symbol,
@@ -73,7 +73,7 @@ def _passes_left_out(options: CompilerOptions) -> tuple[str, ...]:
 
 
 def ir_text(model: Model, target: Target, options: CompilerOptions) -> str:
-    """The IR as imported, and after each pass that changes it."""
+    """Prints the IR as it was imported, and again after each pass that changes it."""
     settings = Settings(_passes_left_out(options))
     parts, before = [], ""
     for name, ir in rewritten(expand(model), cpu_of(target, options), settings):

@@ -16,7 +16,7 @@ _NOT_RUN = (
 
 
 def vector_notes(program: Program, core: Core) -> tuple[str, ...]:
-    """Nothing for a model that has no use for the vector unit."""
+    """Returns the notes. There are none if the model has no use for the vector unit."""
     if core.simd != "pie":
         return ()
     nodes = [node for node in all_nodes(program.candidates.ir.main) if not node.bodies]

@@ -16,7 +16,7 @@ class FetchQueue:
         self._emptied: deque[float] = deque(maxlen=_QUEUED_FETCHES)  # when entries became free
 
     def fetch(self, instruction: Instruction, jumped: bool, now: float) -> float:
-        """The first cycle in which it is there. The instruction before it started at `now`."""
+        """Returns the cycle in which the instruction arrives. The one before started at `now`."""
         first = instruction.address // _FETCH_BYTES
         last = (instruction.address + instruction.size - 1) // _FETCH_BYTES
         if self._last is None:  # what went before is not known, and is taken to cause no wait
@@ -31,7 +31,10 @@ class FetchQueue:
 
 
 def bank_conflict(older: Instruction, younger: Instruction) -> float:
-    """Even and odd words are in two banks. Loads from unrelated addresses clash half the time."""
+    """Returns the cycles lost when two loads that start together need the same bank.
+
+    Even and odd words lie in two banks. Loads from unrelated addresses clash half the time.
+    """
     if not older.kind == younger.kind == "load":
         return 0
     if older.addresses != younger.addresses or older.constant is None or younger.constant is None:

@@ -66,7 +66,7 @@ def _execute(now: Instruction, cost: Cost, board: Scoreboard, pipeline: _Pipelin
 
 @cache
 def _as_addresses(registers: Registers) -> Registers:
-    """Names under which the scoreboard keeps when each register can serve as an address."""
+    """Gives each register a second name, which tracks when it can be used as an address."""
     return tuple(f"({register})" for register in registers)
 
 
@@ -79,7 +79,7 @@ def _without_prediction(branch: Instruction, following: Executed) -> int:
 
 
 def _predicting_by_direction(branch: Instruction, following: Executed) -> int:
-    """A backward branch is expected to be taken, and a forward one not."""
+    """Returns a branch's extra cycles on a core that expects only backward branches to be taken."""
     if _is_jump(branch):
         return 2 if branch.addresses else 1
     backward = branch.target is not None and branch.target <= branch.address
@@ -93,7 +93,7 @@ def _predicting_by_history(branch: Instruction, following: Executed) -> int:
 
 
 def _unaligned(access: Instruction, offset: int) -> int:
-    """An access that crosses a word's boundary is made as two."""
+    """Returns the extra cycles. An access that crosses a word's boundary is made as two."""
     is_halfword = access.name in ("lh", "lhu", "sh")
     return int(not is_halfword or offset == 3)
 

@@ -49,7 +49,10 @@ def _wait_for(before: Instruction, now: Instruction, cost: Cost) -> None:
 
 
 def _transfer(now: Instruction, after: Instruction | None, cost: Cost, m3: bool) -> float:
-    """The cycles beyond the first. A single access's last cycle may be the next one's first."""
+    """Returns the cycles that a load or a store takes beyond its first.
+
+    The last cycle of a single access may overlap the first cycle of the next.
+    """
     if now.kind not in ("load", "store") or now.words > 1:
         cost.known = not now.kind.startswith("vector")
         return now.words
@@ -80,7 +83,7 @@ def _shares_base(now: Instruction, after: Instruction) -> bool:
 
 
 def _operation(now: Instruction, cost: Cost, m3: bool) -> float:
-    """The cycles beyond the first."""
+    """Returns the cycles that any other instruction takes beyond its first."""
     if now.kind == "multiply":
         return _M3_MULTIPLIES.get(now.name, 1) - 1 if m3 else 0
     if now.kind == "divide":
@@ -95,7 +98,7 @@ def _operation(now: Instruction, cost: Cost, m3: bool) -> float:
 
 
 def _unaligned(instruction: Instruction, offset: int) -> float:
-    """A word at an odd address takes three transfers, and any other two."""
+    """Returns the extra transfers: two for a word at an odd address, and otherwise one."""
     return 2 if offset % 2 and not instruction.name.endswith("h") else 1
 
 

@@ -69,7 +69,7 @@ def _costs(steps: Sequence[Executed]) -> Iterator[Cost]:
 
 
 def _operands(now: Instruction) -> tuple[Registers, Registers, Registers]:
-    """Those needed in the late ALU's cycle, a cycle before it, and after it."""
+    """Groups the operands by when they are needed: in the late ALU's cycle, before, and after."""
     if "store" in now.kind:
         return (), now.addresses, now.reads
     if now.name in _EARLY_BITS or now.name in ("pkhtb", "pld"):
@@ -137,7 +137,7 @@ def _uses_early_shifter(now: Instruction) -> bool:
 
 
 def _is_shifted(constant: int | None) -> bool:
-    """Whether it is encoded as a byte that is rotated, not as one that is plain or repeated."""
+    """Says whether a constant is encoded as a rotated byte, and not as a plain or repeated one."""
     value = (constant or 0) & 0xFFFFFFFF
     return value > 255 and value >> 16 != value & 0xFFFF
 

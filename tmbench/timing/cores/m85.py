@@ -132,7 +132,7 @@ def _pairs(older: Instruction, younger: Instruction) -> bool:
 
 
 def _is_dsp_like(now: Instruction) -> bool:
-    """Only one such instruction can start in a cycle."""
+    """Says whether the instruction is of a kind of which only one can start in a cycle."""
     if now.kind == "bits":
         return now.name not in _SHIFTS
     return now.kind in ("extend", "dsp", "float", "float move") or now.kind.startswith("vector")
@@ -177,7 +177,10 @@ def _stages(now: Instruction) -> _Stages:
 
 
 def _vector_stages(now: Instruction) -> _Stages:
-    """Also for floats. Their registers count from the start of the pipeline that they have."""
+    """Gives the stages of a vector or float instruction.
+
+    Those have a pipeline of their own, and their registers' times count from its start.
+    """
     latency: float = 4 if now.name[:4] in ("vld2", "vld4") else 1
     if now.kind == "vector" and (found := _vector_operation(now.name, "f" in now.type)):
         latency = found[1]
@@ -214,7 +217,7 @@ def _deliver(now: Instruction, stages: _Stages, unit: Registers, board: Scoreboa
 
 
 def _unit(now: Instruction, board: Scoreboard) -> Registers:
-    """The unit that the instruction must wait for."""
+    """Returns the unit that the instruction must wait for."""
     if now.kind == "vector":
         units, _ = _vector_operation(now.name, "f" in now.type) or ((_ADD,), 1)
         return (min(units, key=lambda unit: board.delay((unit,))),)
@@ -225,13 +228,13 @@ def _unit(now: Instruction, board: Scoreboard) -> Registers:
 
 
 def _indices(now: Instruction) -> Registers:
-    """The vector registers that hold the indices of a gather or a scatter."""
+    """Returns the vector registers that hold the indices of a gather or a scatter."""
     return _split(now.addresses)[0]
 
 
 @cache
 def _split(registers: Registers) -> tuple[Registers, Registers]:
-    """The vector and float registers, and the core's."""
+    """Splits the registers into vector or float ones, and the core's own."""
     vectors = tuple(name for name in registers if name[0] == "s" and name[1:].isdigit())
     return vectors, tuple(name for name in registers if name not in vectors)
 

@@ -1,4 +1,4 @@
-"""What every core's rules take and give."""
+"""The records and helpers that all cores' timing rules share."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ DIVIDE = 7  # 2 to 12 cycles, by the operands, which the plugin does not see
 
 
 class Executed(NamedTuple):
-    """An instruction, and how the one before it led there."""
+    """An instruction that ran, and how the core got there from the one before."""
 
     instruction: Instruction
     jumped: bool = False
@@ -49,7 +49,7 @@ class Rules:
 
     @cached_property
     def error(self) -> float:
-        """The core's error band, for memory without wait states or with checked ones."""
+        """The core's error band, if its memory has no wait states or ones that were checked."""
         return band_from(cases_of(self.name))
 
 
@@ -61,7 +61,7 @@ class Scoreboard:
         self._ready: dict[str, float] = {}
 
     def delay(self, registers: Registers, early: float = 0) -> float:
-        """The wait of an instruction that needs `registers` `early` cycles before it starts."""
+        """Returns how long an instruction waits, if it needs `registers` `early` cycles ahead."""
         ready, latest = self._ready, self.now
         for register in registers:
             if register in ready and ready[register] + early > latest:
@@ -83,7 +83,7 @@ class Scoreboard:
 
 
 def is_direct(branch: Instruction) -> bool:
-    """Whether the target is in the instruction, so that its fetch can begin early."""
+    """Says whether the instruction itself holds the target, so that it can be fetched early."""
     return (
         branch.jumps
         and "pc" not in branch.writes
@@ -93,7 +93,7 @@ def is_direct(branch: Instruction) -> bool:
 
 
 def float_latency(table: Sequence[tuple[str, int, int]], instruction: Instruction) -> int:
-    """Each row has a pattern of names, and the cycles in single and in double precision."""
+    """Looks up a latency. A row has a pattern of names, and the cycles for floats and doubles."""
     _, single, double = next(row for row in table if re.fullmatch(row[0], instruction.name))
     return double if "f64" in instruction.type else single
 

@@ -31,7 +31,7 @@ _IN_PLACE_OF_FLOAT_REGISTERS = re.compile(
 
 
 def _costs(steps: Sequence[Executed], longer: int) -> Iterator[Cost]:
-    """`longer` is 1 for the pipeline of seven stages."""
+    """Yields each step's cost. `longer` is 1 for the seven-stage pipeline, and otherwise 0."""
     board = Scoreboard()
     writers: dict[str, Instruction] = {}  # the latest of each register
     before = None
@@ -70,7 +70,10 @@ def _execute(now: Instruction, cost: Cost, board: Scoreboard, longer: int) -> No
 
 
 def _ends_a_sign_extension(now: Instruction, writers: Mapping[str, Instruction]) -> bool:
-    """The lx106 lacks SEXT, so its compiler shifts a byte or a halfword up and down again."""
+    """Says whether this is the second of two shifts that a real ESP32 would do as one SEXT.
+
+    The lx106 lacks SEXT, so its compiler shifts a byte or a halfword up and down again.
+    """
     if now.name != "srai" or now.constant not in (16, 24):
         return False
     first = writers.get(now.reads[0])
@@ -78,7 +81,7 @@ def _ends_a_sign_extension(now: Instruction, writers: Mapping[str, Instruction])
 
 
 def _straddles(target: Instruction) -> bool:
-    """Code is fetched in aligned words, and this instruction needs two."""
+    """Says whether the instruction lies in two aligned words, and so takes two fetches."""
     return target.address % 4 + target.size > 4
 
 

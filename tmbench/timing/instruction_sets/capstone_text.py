@@ -64,7 +64,7 @@ _RISCV_JUMP = re.compile(r"((?:c\.)?(?:j|jal|b\w+) (?:\w+, )*)(-?\w+)")
 
 
 def thumb(code: bytes) -> Lines:
-    """Up to Armv8.0-M. Capstone takes Armv8.1-M's new instructions for others."""
+    """Disassembles Thumb up to Armv8.0-M. Capstone misreads the instructions of Armv8.1-M."""
     import capstone
 
     mode = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8
@@ -85,7 +85,7 @@ def riscv(code: bytes) -> Lines:
 
 
 def _lines(decoder: Any, code: bytes, worded: Callable[[str, int], str]) -> Lines:
-    """It ends early at an instruction that Capstone does not know."""
+    """Yields each instruction's line, and stops at one that Capstone does not know."""
     for offset, size, mnemonic, operands in decoder.disasm_lite(code, 0):
         yield offset, size, worded(f"{mnemonic} {operands}".strip(), size)
 
@@ -102,7 +102,7 @@ def _thumb_text(text: str, size: int) -> str:
 
 
 def _encoded_float(number: re.Match[str]) -> str:
-    """objdump prints the eight bits that hold the constant."""
+    """Rewrites a float constant as the eight bits that encode it, which is what objdump prints."""
     (bits,) = struct.unpack("I", struct.pack("f", float(number[1])))
     return f"#{bits >> 31 << 7 | bits >> 19 & 0x7F}"
 

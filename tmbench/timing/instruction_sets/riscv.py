@@ -44,7 +44,7 @@ def _named(mnemonic: str) -> tuple[str, str, Kind]:
 
 
 def _roles(found: Instruction, registers: Registers) -> tuple[Registers, Registers, Registers]:
-    """The registers that it writes, that it reads as data, and that hold an address."""
+    """Returns the registers that it writes, those that it reads as data, and its addresses."""
     first, others = registers[:1], registers[1:]
     written = () if first == ("zero",) else first
     compressed = found.size == 2

@@ -97,7 +97,7 @@ _CONDITIONS = (
 
 
 def _decode(lines: Iterable[tuple[int, int, str]]) -> Iterator[Instruction]:
-    """From each instruction's address, size and text, in the order of their addresses."""
+    """Decodes lines of an address, a size and a text. They must be in the order of addresses."""
     suffix = left = 0  # IT adds two letters to the names in its block, and VPT one
     for address, size, text in lines:
         found = Instruction(address, size, *_meaning(text, suffix if left else 0))
@@ -109,7 +109,7 @@ def _decode(lines: Iterable[tuple[int, int, str]]) -> Iterator[Instruction]:
 
 @lru_cache(maxsize=1 << 14)  # unrolled code repeats itself
 def _meaning(text: str, suffix: int) -> tuple[Any, ...]:
-    """An instruction's fields after its size."""
+    """Returns those fields of an Instruction that follow its address and size."""
     mnemonic, _, operands = text.partition("\t")
     operands = _COMMENT.sub("", operands)
     named = _named(mnemonic, suffix, bool(_VECTOR_REGISTER.search(operands)))

@@ -1,6 +1,6 @@
-"""Xtensa, with the options that the ESP32 and the ESP32-S3 have, but for MAC16.
+"""Decodes Xtensa code, with the options of the ESP32 and the ESP32-S3 except MAC16.
 
-Of the S3's vector instructions it knows those that the kernels use.
+Of the ESP32-S3's vector instructions, it knows those that the kernels use.
 """
 
 import re
@@ -66,7 +66,7 @@ def _kind(name: str) -> Kind:
 
 
 def _roles(found: Instruction, registers: Registers) -> tuple[Registers, Registers, Registers]:
-    """The registers that it writes, that it reads as data, and that hold an address."""
+    """Returns the registers that it writes, those that it reads as data, and its addresses."""
     first, others = registers[:1], registers[1:]
     if found.kind == "load":
         return first, (), others
@@ -80,7 +80,10 @@ def _roles(found: Instruction, registers: Registers) -> tuple[Registers, Registe
 
 
 def _add_vector_roles(found: Instruction, operands: list[str]) -> None:
-    """A pointer that moves on is ready at once, so it is not listed as written."""
+    """Fills in the registers that a vector instruction writes and reads.
+
+    A pointer that it advances is ready at once, so that is not listed as written.
+    """
     kinds = vector_instructions()[found.name]
 
     def of(wanted: str) -> Registers:

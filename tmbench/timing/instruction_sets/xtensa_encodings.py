@@ -95,14 +95,17 @@ _SIZES = (3,) * 8 + (2,) * 6 + (3, 4)  # by op0
 
 @cache
 def vector_instructions() -> dict[str, str]:
-    """Each one's kinds of operands, a letter each. The port's list says how they are coded."""
+    """Maps each vector instruction to its kinds of operands, with a letter for each operand.
+
+    vector_list.h explains the letters.
+    """
     listed = (TARGETS / "ports/xtensa_esp32/vector_list.h").read_text(encoding="utf-8")
     rows = re.findall(r'^TMBENCH_VECTOR\(.*"(.*)", "(.*)"\)$', listed, re.MULTILINE)
     return {mnemonic: kinds.replace(",", "") for mnemonic, kinds in rows}
 
 
 def disassemble(code: bytes) -> Iterator[tuple[int, int, str]]:
-    """Each instruction's offset, size and text. A branch's target is given as an offset too."""
+    """Yields each instruction's offset, size and text. A branch's target is an offset too."""
     offset = 0
     while offset < len(code):
         size = _SIZES[code[offset] % 16]

@@ -32,7 +32,7 @@ def built_unicorn_adapter(spare_folder: Path) -> Path:
 
 
 def _built(adapter: str, flags: list[str], spare_folder: Path) -> Path:
-    """From the user's cache, or from `spare_folder` if that cannot be written."""
+    """Returns the built library. It is kept in the user's cache, or else in `spare_folder`."""
     digest = hashlib.sha256(" ".join((adapter, *flags, sys.platform, platform.machine())).encode())
     for source in sorted(_SOURCES.glob("*.[ch]")):
         digest.update(source.read_bytes())
@@ -44,7 +44,10 @@ def _built(adapter: str, flags: list[str], spare_folder: Path) -> Path:
 
 
 def _api_version(qemu_version: str | None) -> int:
-    """The oldest that this QEMU accepts. One that has moved on again refuses to load the plugin."""
+    """Returns the oldest version of the plugin interface that this QEMU accepts.
+
+    A future QEMU that has dropped that version will refuse to load the plugin.
+    """
     found = re.search(r"version (\d+)\.(\d+)", qemu_version or "")
     version = (int(found[1]), int(found[2])) if found else (0, 0)
     if version < (7, 0):
@@ -54,7 +57,10 @@ def _api_version(qemu_version: str | None) -> int:
 
 
 def _compilers() -> list[list[str]]:
-    """In the order to try them. A Mac has a `cc` even without Xcode, which only opens a dialog."""
+    """Lists the C compilers in the order to try them.
+
+    On a Mac, zig comes first: without Xcode there is still a `cc`, but it only opens a dialog.
+    """
     own = [[name] for name in ("cc", "gcc", "clang") if shutil.which(name)][:1]
     # Not for this very processor, since computers may share a cache.
     zig = [[program, "cc", "-mcpu=baseline", "-s"]] if (program := installed_zig()) else []

@@ -23,7 +23,7 @@ def counter_settings(
 
 
 def settings_without_counting(image: Elf) -> tuple[int, ...]:
-    """No mark and no function, for an adapter that is needed all the same."""
+    """Returns settings that count nothing, for a run that needs the adapter only for its timer."""
     return _with_tables([0, 0, 0], image, ())
 
 

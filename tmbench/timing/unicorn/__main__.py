@@ -33,7 +33,7 @@ def main() -> int:
 
 
 def _without_counts(elf: Elf, spare_folder: Path) -> Adapter:
-    """The firmware's own counter needs the adapter too."""
+    """Loads an adapter that records nothing. The firmware's own timer still needs one."""
     from tmbench.timing.plugin import built_unicorn_adapter
     from tmbench.timing.plugin.settings import settings_without_counting
     from tmbench.timing.trace import NoCycles

@@ -32,7 +32,7 @@ class State(ctypes.Structure):
 
 class Adapter:
     def __init__(self, library: Path, settings: Path, counts: Path | None) -> None:
-        """The two files lie in one folder."""
+        """`settings` and `counts` must lie in the same folder."""
         self._library = ctypes.CDLL(str(library.absolute()))
         self._library.instructions_executed.restype = ctypes.c_uint64
         self._library.begin.restype = ctypes.c_bool
@@ -43,7 +43,7 @@ class Adapter:
                 raise ToolError(f"The counting code cannot open its files in {settings.parent}.")
 
     def attach(self, engine: unicorn.Uc) -> None:
-        """Unicorn's Python interface takes only Python functions, which would be far too slow."""
+        """Adds the hooks through Unicorn's C interface, since Python hooks would be too slow."""
         self.state.engine = engine._uch.value
         self.state.stop_engine = _address(uclib.uc_emu_stop)
         self.state.read_memory = _address(uclib.uc_mem_read)

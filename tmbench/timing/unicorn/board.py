@@ -1,4 +1,4 @@
-"""Unicorn is only a core. Its memory and its timer are those of the target's file."""
+"""Gives Unicorn, which is only a core, the memory and the timer of the target's file."""
 
 from dataclasses import dataclass
 

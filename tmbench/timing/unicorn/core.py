@@ -95,7 +95,10 @@ class Core(ABC):
         return step.status
 
     def stop(self, event: Fault | Trap | Exit | ToolError) -> None:
-        """For a hook. The first reason stands, since Unicorn finishes an IT block first."""
+        """Stops the core from inside a hook.
+
+        The first reason is kept, because Unicorn may run on to the end of an IT block.
+        """
         self.event = self.event or event
         self.engine.emu_stop()
 
@@ -113,7 +116,7 @@ class Core(ABC):
 
     @cached_property
     def _free(self) -> range:
-        """What the image leaves of the largest RAM."""
+        """The addresses of the largest RAM that the image does not use."""
         ram = max(self.board.machine.regions, key=lambda region: (region.writable, region.size))
         ends = (s.address + s.size for s in self.elf.sections if ram.holds(s.address))
         return range(max(ends, default=ram.origin), ram.origin + ram.size)
@@ -168,7 +171,7 @@ class Core(ABC):
         return handler
 
     def _allow_code(self, origin: int) -> bool:
-        """False if the region could already hold code."""
+        """Makes a region executable. Returns False if it already was."""
         for start, last, rights in self.engine.mem_regions():
             if start == origin and not rights & unicorn.UC_PROT_EXEC:
                 self.engine.mem_protect(start, last + 1 - start, unicorn.UC_PROT_ALL)

@@ -23,7 +23,7 @@ _CHUNK = 256  # divides a page, so that no read passes the end of memory
 
 
 def exit_status(engine: unicorn.Uc, operation: int, argument: int) -> int | None:
-    """None unless the call ends the program."""
+    """Returns the exit status if this call ends the program, and otherwise None."""
     if operation not in (_EXIT, _EXIT_WITH_STATUS):
         return None
     reason, status = (argument, 0) if operation == _EXIT else _words(engine, argument, 2)
@@ -31,9 +31,10 @@ def exit_status(engine: unicorn.Uc, operation: int, argument: int) -> int | None
 
 
 def call(engine: unicorn.Uc, operation: int, argument: int, free: range) -> int | None:
-    """The call's answer, or None if it is not simulated. The console is the only file.
+    """Carries out a call and returns its answer, or None if that call is not simulated.
 
-    `free` is the memory that a C library may take for its heap and its stack.
+    The console is the only file. `free` is the memory that a C library may take for its heap and
+    its stack.
     """
     if operation == _HEAP_INFO:
         limits = struct.pack("<4I", free.start, free.stop, free.stop, free.start)
