@@ -7,14 +7,21 @@ from tmbench.compress.trials import OnTarget, Trial, Width
 from tmbench.report.plain_text import fact, paragraphs, prose, table
 from tmbench.results.words import ABSENT, number, plural, share, signed, size
 
-_NO_EVIDENCE = "Error on random input is no evidence of accuracy: give real samples with --input."
+_NO_EVIDENCE = (
+    "The input was random, so these errors are no evidence of accuracy. "
+    "Give real samples with --input."
+)
 
 
 def one_width(trial: Trial, output: str) -> str:
     (width,) = trial.widths
     changed = [outcome for outcome in width.weights if outcome.left_because is None]
     left = Counter(outcome.left_because for outcome in width.weights if outcome.left_because)
-    left_alone = fact("Left alone", "; ".join(f"{n} that {why}" for why, n in left.items()))
+    reasons = (
+        f"{plural(n, 'tensor')}, because {'it' if n == 1 else 'each'} {why}"
+        for why, n in left.items()
+    )
+    left_alone = fact("Unchanged", "; ".join(reasons))
     if not changed:
         why = "no tensor of weights would shrink"
         if not width.weights:
@@ -37,8 +44,8 @@ def one_width(trial: Trial, output: str) -> str:
     lines += left_alone
     lines += fact(
         "RAM",
-        f"TFLM unpacks a whole tensor at once, here up to {size(width.tflm_buffer)}. "
-        "--sweep measures flash, RAM and ticks on a target.",
+        f"TFLM unpacks a whole tensor at once, which takes up to {size(width.tflm_buffer)} here. "
+        "Use --sweep to measure flash, RAM and ticks on a target.",
     )
     return paragraphs(lines, _fidelity(width.fidelity) + _notes(trial))
 
@@ -47,10 +54,11 @@ def _fidelity(found: Fidelity) -> list[str]:
     if found.unmeasured:
         return fact("Output error", f"not measured: {found.unmeasured}")
     over = plural(found.samples or 0, "sample")
-    errors = f"largest {found.max_error:.4g}, RMS {found.rms_error:.4g}"
-    lines = fact("Output error", f"{errors}, against the original on {over}")
+    errors = f"at most {found.max_error:.4g}, with an RMS of {found.rms_error:.4g}"
+    lines = fact("Output error", f"{errors}, compared with the original on {over}")
     if found.top1_agreement is not None:
-        lines += fact("Top-1", f"{found.top1_agreement:.1%} agreement with the original")
+        same = f"{found.top1_agreement:.1%}"
+        lines += fact("Top-1", f"The top class is the original's for {same} of the samples.")
     if found.accuracy is not None:
         lines += fact("Accuracy", f"{found.original_accuracy:.1%} -> {found.accuracy:.1%}")
     return lines
@@ -84,17 +92,22 @@ def sweep(trial: Trial) -> str:
 
     setting = ", ".join(filter(None, (f"{trial.runtime} runtime", trial.simulator)))
     legend = fact("Uncompressed", f"{size(base.ram)} of RAM, {number(base.ticks)} {trial.unit}")
-    legend += fact("+RAM, +Ticks", f"what each width adds to that, in bytes and {trial.unit}")
-    legend += fact("TFLM buffer", "the largest tensor, which TFLM would unpack whole")
+    legend += fact(
+        "+RAM, +Ticks", f"What compression adds to those figures, in bytes and in {trial.unit}."
+    )
+    legend += fact("TFLM buffer", "The RAM that TFLM would need to unpack the largest tensor.")
     if first.unmeasured:
         legend += _fidelity(first)
     else:
         over = plural(first.samples or 0, "sample")
-        legend += fact("Error, Top-1", f"of the outputs against the original's, on {over}")
+        legend += fact("RMS error", f"How far the outputs are from the original's, on {over}.")
+        legend += fact("Top-1", "How often the top class is the same as the original's.")
     if useless := [str(width.bits) for width in trial.widths if not width.tflm_buffer]:
         legend += fact("Note", f"Nothing is gained at {', '.join(useless)} bits.")
     if any(w.on_target and w.on_target.verified == "unchecked" for w in trial.widths):
-        legend += fact("Note", "The target's outputs are unchecked: TFLM gave none to compare.")
+        legend += fact(
+            "Note", "The outputs on the target were not checked, because TFLM gave none."
+        )
     if trial.runtime == "builtin":
         legend += fact(
             "Note",

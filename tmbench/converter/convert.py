@@ -143,8 +143,8 @@ def _checked_at_both_shapes(
     plain = ConvertOptions(signature=options.signature, io=options.io, seed=options.seed)
     at_old_shape = check(source, *_converted(source, plain))
     note = (
-        "The original cannot take the new shape, so the two were compared at the old one. The new "
-        "shape tells what the model would cost, not how well it would do."
+        "The original cannot take the new shape, so the two were compared at the old one. "
+        "The result shows what the new shape would cost, but not how accurate it would be."
     )
     return replace(
         at_new_shape,

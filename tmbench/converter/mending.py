@@ -141,9 +141,11 @@ def require_runnable(model: Model) -> None:
         raise CannotMend(unusable.reason) from None
     for tensor in (*model.graph.inputs, *model.graph.outputs):
         if tensor.type not in DTYPES:
-            raise CannotMend(f"{tensor.name!r} is {tensor.type}, which TFLM cannot take or give")
+            raise CannotMend(
+                f"{tensor.name!r} is {tensor.type}, which TFLM cannot have as an input or output"
+            )
     if obstacles:
-        raise CannotMend(f"this would be left, which no rewrite mends:\n{describe(obstacles)}")
+        raise CannotMend(f"it has problems that `convert` cannot mend:\n{describe(obstacles)}")
 
 
 def _renumbered(names: Mapping[str, int], old: Sequence[int], new: Sequence[int]) -> dict[str, int]:

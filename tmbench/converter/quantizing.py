@@ -60,7 +60,7 @@ def quantize(net: Net, samples: Sequence[Sample]) -> Rewritten:
         is_quantized(t) for op in result.operators for t in op.outputs if op.name != "QUANTIZE"
     ):
         raise CannotMend("the quantiser has no int8 form for any of its operators")
-    text = f"Quantised it to int8, calibrated on {plural(len(samples), 'sample')}"
+    text = f"Quantised the model to int8, calibrated on {plural(len(samples), 'sample')}"
     left = [
         Change(f"Left {op.name} in float32")
         for op in result.operators

@@ -15,8 +15,8 @@ def render(conversion: Conversion) -> str:
     ]
     facts = []
     if found := conversion.streaming:
-        said = f"Made it stream. {streaming(found)}"
-        said += f" It stops where {found.stopped_by}." if found.stopped_by else ""
+        said = f"Made the model stream. {streaming(found)}"
+        said += f" Streaming ends where {found.stopped_by}." if found.stopped_by else ""
         changes += prose(said, "- ")
     if conversion.output:
         sizes = f"{number(conversion.original_size)} -> {size(conversion.size)}"
@@ -26,12 +26,17 @@ def render(conversion: Conversion) -> str:
     facts += fact("Check", _check(conversion))
     if conversion.onnxruntime and conversion.litert:
         facts += fact(
-            "Then", f"after the other changes, in LiteRT: {_deviation(conversion.litert)}"
+            "Later steps",
+            "Compared in LiteRT before and after the other changes, "
+            f"{_deviation(conversion.litert)}.",
         )
     if found and found.windows_compared and not conversion.failures:
-        facts += fact("Streamed", f"equal on {plural(found.windows_compared, 'window')} in a row")
+        windows = plural(found.windows_compared, "window")
+        facts += fact("Streaming", f"The outputs equal the original's on {windows} in a row.")
     if conversion.tflm:
-        facts += fact("TFLM", f"runs it. Against LiteRT: {_deviation(conversion.tflm)}")
+        facts += fact(
+            "TFLM", f"TFLM runs the result. Compared with LiteRT, {_deviation(conversion.tflm)}."
+        )
     if conversion.accuracy is not None:
         facts += fact(
             "Accuracy", f"{conversion.original_accuracy:.1%} -> {conversion.accuracy:.1%}"
@@ -61,22 +66,21 @@ def _check(conversion: Conversion) -> str:
     text = f"{conversion.verified}. "
     if conversion.layers_compared and not conversion.failures:
         layers = plural(conversion.layers_compared, "quantised layer")
-        text += f"On equal inputs, {layers} agreed with onnxruntime within 2 steps. "
+        text += f"Given the same inputs as in onnxruntime, {layers} agreed within 2 steps. "
     original = "ONNX file in onnxruntime" if conversion.onnxruntime else "original in LiteRT"
-    if conversion.onnxruntime and conversion.litert:
-        original += ", as first translated"
-    text += f"Against the {original}, on {samples}: {_deviation(found)}"
+    both = conversion.onnxruntime and conversion.litert
+    when = " before the other changes" if both else ""
+    text += f"Compared with the {original} on {samples}{when}, {_deviation(found)}."
     if found.largest and found.top1_agreement is not None:
-        text += f"; the same top class in {found.top1_agreement:.1%}"
+        text += f" The top class is the same for {found.top1_agreement:.1%} of the samples."
     return text
 
 
 def _deviation(found: Deviation) -> str:
     if found.largest is None:
-        return "not comparable"
+        return "the outputs differ in shape, or only one side has NaN or infinity"
+    if not found.largest:
+        return "the outputs are equal"
     steps = f" ({found.steps:g} step{'s' * (found.steps != 1)})" if found.steps else ""
-    text = f"largest difference {found.largest:.4g}{steps}"
-    if found.largest:
-        text += f" in values up to {found.peak:.4g}"
-        text += "" if found.bound is None else f", bound {found.bound:.4g}"
-    return text
+    text = f"the largest difference is {found.largest:.4g}{steps}, in values up to {found.peak:.4g}"
+    return text if found.bound is None else f"{text}, where {found.bound:.4g} is allowed"

@@ -19,11 +19,12 @@ from tmbench.model.graph import Tensor
 
 OPERATORS = {
     "ASSIGN_VARIABLE": "",
-    "CALL_ONCE": "At the start of the model it runs in the reset, not in the first inference.",
+    "CALL_ONCE": "If it comes first in the model, it runs when the model is reset, "
+    "and not during the first inference.",
     "IF": "",
     "READ_VARIABLE": "",
-    "VAR_HANDLE": "Resolved when building.",
-    "WHILE": "Tensors keep their shapes from round to round.",
+    "VAR_HANDLE": "The variable is looked up when the model is compiled, so this takes no time.",
+    "WHILE": "Each tensor must have the same shape in every round of the loop.",
 }
 
 

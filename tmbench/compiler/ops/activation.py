@@ -189,6 +189,8 @@ OPS = {
     "LEAKY_RELU": Op(_leaky_relu, _TYPES),
     "LOGISTIC": Op(_logistic, _TYPES),
     "RELU": Op(_relu, _TYPES),
-    "RELU6": Op(_relu6, _TYPES, note="Quantised, it ignores the output's scale, as TFLM does."),
+    "RELU6": Op(
+        _relu6, _TYPES, note="For int8 and int16, it ignores the output's scale, as TFLM does."
+    ),
     "TANH": Op(_tanh, _TYPES),
 }

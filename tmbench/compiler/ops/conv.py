@@ -30,4 +30,10 @@ def conv_2d(node: Node) -> Lowered:
     return lower_convolution(node, layer, layout)
 
 
-OPS = {"CONV_2D": Op(conv_2d, ("int8", "int16", "float32"), note="Also int4 weights, and groups.")}
+OPS = {
+    "CONV_2D": Op(
+        conv_2d,
+        ("int8", "int16", "float32"),
+        note="The weights may also be int4. Grouped convolutions run too.",
+    )
+}

@@ -32,6 +32,6 @@ def depthwise_conv_2d(node: Node) -> Lowered:
 
 OPS = {
     "DEPTHWISE_CONV_2D": Op(
-        depthwise_conv_2d, ("int8", "int16", "float32"), note="Also int4 weights."
+        depthwise_conv_2d, ("int8", "int16", "float32"), note="The weights may also be int4."
     ),
 }

@@ -74,6 +74,9 @@ def _detect(node: Node) -> Lowered:
 
 OPS = {
     "TFLite_Detection_PostProcess": Op(
-        _detect, ("float32",), note="Rows after the last detection are 0.", custom=True
+        _detect,
+        ("float32",),
+        note="The output's rows after the last detection are filled with 0.",
+        custom=True,
     ),
 }

@@ -141,7 +141,12 @@ def _log(node: Node) -> Lowered:
 _INT16, _UINT32 = ("int16",), ("uint32",)
 
 OPS = {
-    "SignalEnergy": Op(_energy, _INT16, note="Writes 0 outside its range.", custom=True),
+    "SignalEnergy": Op(
+        _energy,
+        _INT16,
+        note="Outputs outside the range from start_index to end_index are 0.",
+        custom=True,
+    ),
     "SignalFftAutoScale": Op(_auto_scale, _INT16, custom=True),
     "SignalFilterBank": Op(_filter_bank, _UINT32, custom=True),
     "SignalFilterBankLog": Op(_log, _UINT32, custom=True),

@@ -66,7 +66,7 @@ def _transform(node: Node, inverse: bool) -> Lowered:
 
 
 _TYPES = ("float32", "int16", "int32")
-_NOTE = "The length is even, and has no prime factor above 5."
+_NOTE = "The FFT's length must be even, and have no prime factor above 5."
 
 OPS = {
     "SignalIrfft": Op(partial(_transform, inverse=True), _TYPES, note=_NOTE, custom=True),

@@ -29,5 +29,9 @@ def fully_connected(node: Node) -> Lowered:
 _TYPES = ("int8", "int16", "float32")
 
 OPS = {
-    "FULLY_CONNECTED": Op(fully_connected, _TYPES, note="Also int4 and per-channel weights."),
+    "FULLY_CONNECTED": Op(
+        fully_connected,
+        _TYPES,
+        note="The weights may also be int4, or have a scale for each channel.",
+    ),
 }

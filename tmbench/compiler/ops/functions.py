@@ -78,7 +78,9 @@ def _rsqrt(node: Node) -> Lowered:
 OPS = {
     "ABS": Op(_abs, ("float32", "int8", "int16")),
     "RSQRT": Op(
-        _rsqrt, ("float32", "int8", "int16"), note="Quantised, a negative input stops the run."
+        _rsqrt,
+        ("float32", "int8", "int16"),
+        note="For int8 and int16, a negative input makes the inference fail.",
     ),
     **{name: Op(partial(_plain, name.title()), ("float32",)) for name in _FLOAT_ONLY},
 }

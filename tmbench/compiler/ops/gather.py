@@ -96,14 +96,14 @@ def _embedding_lookup(node: Node) -> Lowered:
     return _gathered(node, table, indices, output, layout)
 
 
-_CHECKED = "An index out of range stops the run."
+_CHECKED = "An index out of range makes the inference fail."
 
 OPS = {
     "EMBEDDING_LOOKUP": Op(
         _embedding_lookup,
         ("float32", "int8"),
         main=1,
-        note=f"An int8 table may give float32. {_CHECKED}",
+        note=f"An int8 table may have a float32 output. {_CHECKED}",
     ),
     "GATHER": Op(_gather, ("float32", "int8"), note=_CHECKED),
     "GATHER_ND": Op(_gather_nd, ("float32", "int8"), note=_CHECKED),

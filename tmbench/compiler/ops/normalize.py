@@ -185,5 +185,7 @@ def _l2_normalization(node: Node) -> Lowered:
 OPS = {
     "L2_NORMALIZATION": Op(_l2_normalization, ("float32", "int8")),
     "LOG_SOFTMAX": Op(_log_softmax, ("float32", "int8")),
-    "SOFTMAX": Op(_softmax, ("float32", "int8", "int16"), note="int8 may give int16."),
+    "SOFTMAX": Op(
+        _softmax, ("float32", "int8", "int16"), note="An int8 input may have an int16 output."
+    ),
 }

@@ -115,12 +115,14 @@ def _cast(node: Node) -> Lowered:
     )
 
 
+_CONVERSIONS = "; ".join(f"{a} to {' or '.join(b)}" for a, b in _QUANTIZED_TO.items())
+
 OPS = {
-    "CAST": Op(_cast, _CAST_TYPES, note="To any of these types."),
+    "CAST": Op(_cast, _CAST_TYPES, note="The output may have any of these types."),
     "DEQUANTIZE": Op(_dequantize, ("int8", "int16", "uint8")),
     "QUANTIZE": Op(
         _quantize,
         tuple(_QUANTIZED_TO),
-        note="; ".join(f"{a} to {', '.join(b)}" for a, b in _QUANTIZED_TO.items()) + ".",
+        note=f"It converts {_CONVERSIONS}.",
     ),
 }

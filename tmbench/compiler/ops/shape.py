@@ -67,14 +67,21 @@ def _zeros_like(node: Node) -> Lowered:
     return _filled(node, np.zeros(1, np.int8))
 
 
+_COPIES_NOTHING = "It takes no time, because the output shares the input's memory."
 OPS = {
     "BROADCAST_ARGS": Op(_broadcast_args, ("int32", "int64")),
-    "EXPAND_DIMS": Op(_reshape, ("float32", "int8", "int16"), note="Costs nothing."),
+    "EXPAND_DIMS": Op(_reshape, ("float32", "int8", "int16"), note=_COPIES_NOTHING),
     "FILL": Op(_fill, ("float32", "int8", "int32"), main=1),
-    "RESHAPE": Op(_reshape, _ANY, note="Costs nothing."),
-    "SHAPE": Op(_shape, _ANY, note="Resolved when building, as is the arithmetic that follows it."),
-    "SQUEEZE": Op(_reshape, _ANY, note="Costs nothing."),
+    "RESHAPE": Op(_reshape, _ANY, note=_COPIES_NOTHING),
+    "SHAPE": Op(
+        _shape,
+        _ANY,
+        note="It is worked out when the model is compiled, and so is arithmetic on its result.",
+    ),
+    "SQUEEZE": Op(_reshape, _ANY, note=_COPIES_NOTHING),
     "ZEROS_LIKE": Op(
-        _zeros_like, ("float32", "int8", "int32", "int64"), note="Writes 0, not the zero point."
+        _zeros_like,
+        ("float32", "int8", "int32", "int64"),
+        note="It writes 0, even if the zero point is not 0.",
     ),
 }

@@ -128,7 +128,8 @@ OPS = {
     "CIRCULAR_BUFFER": Op(
         _circular_buffer,
         ("int8",),
-        note="Until its period is over, the inference ends there and asks for more data.",
+        note="Until it has collected enough new frames, the inference ends at this operator "
+        "and asks for more data.",
         custom=True,
     ),
     "SignalDelay": Op(_delay, _INT16, custom=True),

@@ -73,6 +73,6 @@ def svdf(node: Node) -> Lowered:
 
 OPS = {
     "SVDF": Op(
-        svdf, ("int8", "float32"), note="In int8 it ignores a fused activation, as TFLM does."
+        svdf, ("int8", "float32"), note="For int8, it ignores a fused activation, as TFLM does."
     ),
 }

@@ -18,13 +18,15 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
         return None
     if op.name not in COMPARISONS:
         new.operators.append(with_input(op, 0, new.cast(op.input(0), "float32")))
-        return Change(f"Replaced int16 {op.name} by one of float32, after a CAST")
+        return Change(f"Replaced int16 {op.name} by a CAST and a float32 {op.name}")
     a, b = op.input(0), op.input(1)
     if a.quantization == b.quantization or not (is_quantized(a) and is_quantized(b)):
         new.add(op.name, [new.cast(a, "int32"), new.cast(b, "int32")], [op.output])
-        return Change(f"Replaced int16 {op.name} by one of int32")
+        return Change(f"Replaced int16 {op.name} by an int32 {op.name}")
     new.add(op.name, [_real(a, new), _real(b, new)], [op.output])
-    return Change(f"Replaced int16 {op.name} of two scales by one of float32", "rounding")
+    return Change(
+        f"Replaced int16 {op.name} by a float32 one, because its inputs' scales differ", "rounding"
+    )
 
 
 def _real(tensor: Tensor, new: Replacement) -> Tensor:

@@ -21,7 +21,7 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
     if op.name in _INDEXED and any(_is_constant(tensor, "int64") for tensor in op.inputs[1:]):
         indices = (_as(t, "int32") if t and _is_constant(t, "int64") else t for t in op.inputs[1:])
         new.operators.append(replace(op, inputs=(op.inputs[0], *indices)))
-        return Change(f"Narrowed the int64 positions of {op.name} to int32")
+        return Change(f"Narrowed the int64 indices of {op.name} to int32")
     if has_narrow_bias(op):
         inputs = (*op.inputs[:3], _as(op.input(3), "int64"))
         options = {**op.options, "quantized_bias_type": "INT64"}

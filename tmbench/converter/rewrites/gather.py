@@ -24,7 +24,7 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
             table = constant(source.values.astype(np.float32), source.name)
         picked = new.step(op.name, [table, indices], op.output, type="float32", **op.options)
         new.add("CAST", [picked], [op.output])
-        return Change(f"Replaced {source.type} {op.name} by one of float32, between CASTs")
+        return Change(f"Replaced {source.type} {op.name} by a float32 one between two CASTs")
     if op.name == "GATHER_ND" or op.options["batch_dims"]:
         return None
     if indices.data is not None and indices.size <= _MOST_SLICES:
@@ -64,4 +64,4 @@ def _by_halves(op: LinkedOperator, new: Replacement) -> Change:
         picked = new.step("GATHER", [half, indices], op.output, type="float32", **op.options)
         halves.append(new.step("CAST", [picked], op.output, type="int32"))
     new.add("ADD", halves, [op.output])
-    return Change("Replaced int32 GATHER by two of float32, between CASTs")
+    return Change("Replaced int32 GATHER by two float32 ones, with CASTs around them")

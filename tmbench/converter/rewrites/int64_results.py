@@ -50,7 +50,9 @@ def rewrite(net: Net) -> Rewritten:
             changes.append(Change(f"Narrowed int64 {op.name} to int32"))
         operators.append(op)
     changes += [
-        Change(f"Made the int64 output {tensor.name!r} int32, because TFLM cannot write int64")
+        Change(
+            f"Changed the int64 output {tensor.name!r} to int32, because TFLM cannot write int64"
+        )
         for tensor in net.outputs
         if tensor in narrow
     ]

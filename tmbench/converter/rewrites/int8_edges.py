@@ -20,7 +20,9 @@ def rewrite(net: Net) -> Rewritten:
             inner[tensor] = _required_int8(tensor, "input", op.output)
             dropped.append(op)
             changes.append(
-                Change(f"Made the {tensor.type} input {tensor.name!r} {_described(op.output)}")
+                Change(
+                    f"Changed the {tensor.type} input {tensor.name!r} to {_described(op.output)}"
+                )
             )
     for tensor in dict.fromkeys(net.outputs):
         if tensor.type in _EDGE_TYPES:
@@ -29,7 +31,9 @@ def rewrite(net: Net) -> Rewritten:
             )
             inner[tensor] = _required_int8(tensor, "output", op.input(0))
             changes.append(
-                Change(f"Made the {tensor.type} output {tensor.name!r} {_described(op.input(0))}")
+                Change(
+                    f"Changed the {tensor.type} output {tensor.name!r} to {_described(op.input(0))}"
+                )
             )
 
     # Programs find inputs and outputs by name, so the new ones take the old names.

@@ -21,9 +21,9 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
         opposite = new.step("LOGICAL_NOT", [mask], mask)
         none = new.step("REDUCE_ALL", [opposite, op.input(1)], op.output, **op.options)
         new.add("LOGICAL_NOT", [none], [op.output])
-        return Change("Replaced REDUCE_ANY by REDUCE_ALL, between LOGICAL_NOTs")
+        return Change("Replaced REDUCE_ANY by REDUCE_ALL between two LOGICAL_NOTs")
     moved = [replace(tensor, name=f"{tensor.name}/int8", type="int8") for tensor in op.outputs]
     new.add(op.name, [new.cast(mask, "int8"), *op.inputs[1:]], moved, **op.options)
     for numbers, output in zip(moved, op.outputs, strict=True):
         new.add("CAST", [numbers], [output])
-    return Change(f"Replaced bool {op.name} by one of int8, between CASTs")
+    return Change(f"Replaced bool {op.name} by an int8 one between two CASTs")

@@ -38,8 +38,8 @@ from tmbench.model.graph import OPEN_SHAPE, Tensor
 from tmbench.model.operators import output_shapes
 from tmbench.model.operators.shapes import NotStatic, Shape, ShapeError
 
-_RESHAPED = Change("Gave a tensor the shape that follows from the inputs'")
-_FOLDED = Change("Replaced an operator of shape arithmetic by its result")
+_RESHAPED = Change("Set a tensor's shape to the one that follows from the model's inputs")
+_FOLDED = Change("Replaced an operator that computes a shape by its constant result")
 _UNROLLED = Change("Unrolled a WHILE whose tensors change shape from round to round")
 _MOST_STEPS = 10 * MOST_OPERATORS
 
@@ -102,7 +102,7 @@ class _Walk:
         Tensors in `keep` are not folded.
         """
         if len(inputs) != len(net.inputs):
-            raise CannotMend("a subgraph gets another number of inputs than it takes")
+            raise CannotMend("it calls a subgraph with the wrong number of inputs")
         new = dict(zip(net.inputs, inputs, strict=True))
         for stored in without_unused(net).operators:
             self._steps += 1
@@ -134,7 +134,7 @@ class _Walk:
         if stored in self._before:
             is_fixed = [tensor is None or tensor.data is not None for tensor in stored.inputs]
             if (changed := adjusted(op, self._before[stored], is_fixed, self._resize)) is not op:
-                self.changes.append(Adjustment(f"Adjusted to the new shape: {op.name}"))
+                self.changes.append(Adjustment(f"Adjusted {op.name} to the new shape"))
                 op = changed
         op, shapes = self._branches(op) if called_by(op) else (op, _shapes(stored, op))
         outputs = tuple(

@@ -42,4 +42,4 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
     table = constant(levels.astype(np.int8), f"{output.name}/table", output.quantization)
     wide = new.step("CAST", [source], source, type="int32")
     new.add("GATHER", [table, new.combine("ADD", wide, ints(128))], [output])
-    return Change(f"Replaced int8 {op.name} by a table", "rounding")
+    return Change(f"Replaced int8 {op.name} by a look-up table", "rounding")

@@ -22,7 +22,7 @@ def rewrite(op: LinkedOperator, new: Replacement) -> Change | None:
         shifted = new.combine("SUB", new.cast(source, "int32"), ints(128))
         signed = new.step("CAST", [shifted], _with_scale_one(output, "int8", -128))
         new.reshape(new.step("QUANTIZE", [signed], _with_scale_one(output, "uint8", 0)), output)
-        return Change("Replaced a CAST to uint8 by one to int8 and QUANTIZE")
+        return Change("Replaced a CAST to uint8 by a CAST to int8 and a QUANTIZE")
     if output.type == "int8":  # above 127 an integer wraps around, and a float is undefined
         source = new.cast(source, "int32")
     new.cast(source, output.type)

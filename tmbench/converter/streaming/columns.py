@@ -85,7 +85,7 @@ def _elementwise(operator: LinkedOperator, stream: Stream) -> ColumnMap | str:
 
 def _sliding(operator: LinkedOperator, stream: Stream) -> ColumnMap | str:
     if stream.axis not in (1, 2):
-        return "takes time for its channels"
+        return "uses the axis of time as its channels"
     options, side = operator.options, "hw"[stream.axis - 1]
     size = options.get("filter_height" if side == "h" else "filter_width")
     size = size or operator.input(1).shape[stream.axis]

@@ -46,7 +46,7 @@ def stream_and_check(model: Model, options: ConvertOptions) -> Streamed:
         return Streamed(result, found, notes=(f"The streamed model was not checked: {why}.",))
     found = replace(found, windows_compared=len(windows))
     if answer.outputs[-len(windows) :] != expected.outputs:
-        failure = f"In {by.title}, the streamed model's outputs are not those of the whole window."
+        failure = f"In {by.title}, the streamed model's outputs differ from the original's."
         return Streamed(result, found, failures=(failure,))
     return Streamed(result, found)
 

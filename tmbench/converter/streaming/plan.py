@@ -120,9 +120,13 @@ def _streams_along_time(graph: Graph, axis: int | None) -> Streams:
     By default, time is the first axis that a convolution or pool slides on.
     """
     if len(graph.inputs) != 1:
-        raise CannotStream(f"it has {len(graph.inputs)} inputs, and only one window can slide")
+        raise CannotStream(
+            f"it has {len(graph.inputs)} inputs, and only a model with one can be streamed"
+        )
     if len(graph.subgraphs) > 1 or has_state(graph):
-        raise CannotStream("it keeps state or has a loop, so its output is not that of one window")
+        raise CannotStream(
+            "it keeps state or has a loop, so its output does not depend on one window alone"
+        )
     operators, (source,) = link(graph.main), graph.inputs
     axes = [at for at, length in enumerate(source.shape) if length > 1]
     if not axes or axis not in (None, *axes):
