@@ -67,7 +67,7 @@ def bind(calls: Iterable[Call], pointers: Mapping[Tensor, Pointer]) -> list[Run]
 def buffer_leads(
     output: Pointer, inputs: Mapping[Tensor, Pointer], leads: Mapping[Tensor, int]
 ) -> dict[tuple[Buffer, Buffer], int]:
-    """How far the output must start before each input buffer, to be allowed to overlap it.
+    """Returns how far the output must start before each input buffer, if it is to overlap that.
 
     It may overlap a buffer only if every tensor in that buffer allows it.
     """
@@ -83,7 +83,7 @@ def buffer_leads(
 
 
 def scratch_bytes(calls: Iterable[Call]) -> int:
-    """What the calls need beside their tensors, decoded weights included."""
+    """Returns the bytes that the calls need beside their tensors, decoded weights included."""
     calls = list(calls)
     sizes = [buffer.size for buffer in set(_scratch_buffers(calls).values())]
     sizes += (count * tensor.dtype.itemsize for tensor, count in _decoded_counts(calls).items())
@@ -100,7 +100,7 @@ def _wholes(calls: Iterable[Call]) -> Iterator[Argument]:
 
 
 def _scratch_buffers(calls: Sequence[Call]) -> dict[Scratch, Buffer]:
-    """A buffer for each scratch. One that no later call uses hands its buffer on to the next."""
+    """Gives each scratch a buffer. One that no later call uses hands its buffer on to the next."""
     uses = [[whole for whole in _wholes([call]) if isinstance(whole, Scratch)] for call in calls]
     if not any(uses):
         return {}
@@ -139,7 +139,7 @@ def _stored(argument: Tensor | Packed) -> Pointer:
 
 
 def _decoded_counts(calls: Iterable[Call]) -> dict[Tensor, int]:
-    """For each compressed tensor, the elements of the largest block that a call takes."""
+    """Returns the elements in the largest block that a call takes of each compressed tensor."""
     counts: dict[Tensor, int] = {}
     for whole in _wholes(calls):
         tensor = whole.tensor if isinstance(whole, Packed) else whole

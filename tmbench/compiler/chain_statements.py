@@ -15,7 +15,7 @@ from tmbench.model.graph import Tensor
 def bind_chain(
     chain: Chain, pointers: Mapping[Tensor, Pointer], sources: Mapping[Tensor, Source]
 ) -> tuple[Turns, dict[Tensor, Pointer]]:
-    """The chain's statement, and pointers to the whole tensors that it writes."""
+    """Returns the chain's statement, and pointers to the whole tensors that it writes."""
     outputs = dict.fromkeys(action.stage.output for action in chain.actions)
     buffers = {
         store: Buffer(store.tensor.name, size, "rows")
@@ -81,7 +81,7 @@ def _names(store: Store) -> list[Tensor]:
 
 
 def _moving(turns: Sequence[tuple[int, ...]]) -> list[int]:
-    """Which of an action's tensors start at a different row from turn to turn."""
+    """Returns which of an action's tensors start at a different row from turn to turn."""
     return [column for column, rows in enumerate(zip(*turns, strict=True)) if len(set(rows)) > 1]
 
 

@@ -22,7 +22,7 @@ from tmbench.compiler.numerics.rescale import words
 from tmbench.model.graph import Array
 
 _LANES = 4
-_FARTHEST = 4092  # from a register
+_FARTHEST = 4092  # bytes from its register that a load or a store can reach
 _MOST_PIXELS = 256
 # The cycles that a Cortex-M4 waits for a step's weights: to multiply by them, and to copy them.
 _STEP_WAITS, _COPY_WAITS = 7, 5
@@ -34,7 +34,7 @@ class Strip:
 
     columns: Columns
     lines: int
-    pixels: int  # of each line
+    pixels: int  # in each line
     copies: bool  # whether each block of weights is first copied to RAM
 
     @property
@@ -56,7 +56,7 @@ class Strip:
 
     @property
     def row_counts(self) -> list[int]:
-        """The rows that the inner loop is given at a time, in a whole strip and in the last."""
+        """How many rows the inner loop gets at a time, in a whole strip and in the last one."""
         window = self.layout.window
         if self.joined:
             return [self.pixels * self.lines, self.pixels * (window.y.outputs % self.lines)]
@@ -70,12 +70,12 @@ class Strip:
 
     @property
     def scratch_words(self) -> int:
-        """The inner loop reads one step too far, in both parts."""
+        """It leaves room for the inner loop to read one step too far, in inputs and in weights."""
         return self.lines * self.line_words + (2 * self.steps + 2 if self.copies else 1)
 
 
 def _columns(layout: Layout, shares: bool) -> Columns:
-    """Words are stored whole, and each window starts on one."""
+    """Pads the columns so that whole words are stored, and each window starts at a word."""
     depth = layout.tap_depth
     run = depth + depth % 2 if depth >= 4 else depth
     tight = Columns(layout, shares, run, layout.window.y.taps * run)
@@ -130,7 +130,7 @@ def _cycles(work: Product, strip: Strip) -> float:
     return layout.window.batches * layout.groups * (blocks * block + staging)
 
 
-@lru_cache(maxsize=1)  # asked for when accepting, costing and planning the same work
+@lru_cache(maxsize=1)  # accepting, costing and planning the same work all ask for it
 def _best_strip(work: Product) -> Strip | None:
     room = scratch_room(work)
     return min(
@@ -153,13 +153,13 @@ def _cost(work: Product) -> float:
 
 
 def _unroll(steps: int, most: int) -> int:
-    """The steps in the loop, which follows a first step. 0 if they need no loop."""
+    """Returns the steps in the loop that follows the first step, or 0 if they need no loop."""
     passes = -(-(steps - 1) // most)
     return 0 if passes <= 1 else -(-(steps - 1) // passes)
 
 
 def _weights(work: Product, strip: Strip, lanes: Array) -> Array:
-    """As [block, word]."""
+    """Returns the packed weights as [block, word]."""
     assert work.values is not None
     y, x, depth = strip.layout.window.y, strip.layout.window.x, strip.layout.tap_depth
     taps = work.values.reshape(-1, y.taps, x.taps, depth).swapaxes(1, 2).reshape(-1, depth)

@@ -53,7 +53,7 @@ def _scratch(engine: Engine[Any], work: Work) -> int:
 
 
 def choose_tiled(work: Product) -> TiledEngine:
-    """For a kernel that calls the inner loop itself, as LSTM does."""
+    """Chooses an engine for a kernel that calls the inner loop itself, as LSTM does."""
     return _by_cost((engine for engine in table() if isinstance(engine, TiledEngine)), work)[0]
 
 

@@ -17,7 +17,7 @@ _ACTIVATION_BOUNDS = {
 
 
 def expect_quantization(condition: object, reason: str) -> None:
-    """For scales and zero points that are sound, but beyond TFLM's fixed-point kernels."""
+    """Refuses scales and zero points that are valid, but that TFLM's kernels cannot use."""
     if not condition:
         raise Obstacle(
             reason, "Quantise the model again with the current converter, on real samples."
@@ -25,7 +25,7 @@ def expect_quantization(condition: object, reason: str) -> None:
 
 
 def scales(tensor: Tensor) -> Array:
-    """As float32, the precision in which TFLM holds them."""
+    """Returns the scales as float32, the precision in which TFLM holds them."""
     if tensor.quantization is None or not tensor.quantization.scales:
         raise Obstacle(
             f"{tensor.name!r} is {tensor.type} but has no scale, and TFLM computes only with "
@@ -45,18 +45,20 @@ def _as_float32(numbers: tuple[float, ...]) -> tuple[Array, bool]:
 
 
 def scale(tensor: Tensor) -> np.float32:
-    """Arithmetic on this stays in single precision. A tensor of zeros may have 0."""
+    """Returns the first scale as float32, so that arithmetic on it stays in single precision. A
+    tensor of zeros may have a scale of 0."""
     value: np.float32 = np.float32(scales(tensor)[0])
     return value
 
 
 def wide_scale(tensor: Tensor) -> float:
-    """In double precision. Dividing by it gives infinity for 0, where Python's float raises."""
+    """Returns the scale in double precision. Unlike with a Python float, dividing by a scale of 0
+    gives infinity and raises no error."""
     return np.float64(scale(tensor))
 
 
 def ratio(source: Tensor, output: Tensor) -> float:
-    """In double precision."""
+    """Returns the source's scale divided by the output's, in double precision."""
     return wide_scale(source) / wide_scale(output)
 
 
@@ -75,13 +77,13 @@ def limits(tensor: Tensor) -> tuple[int, int]:
 
 
 def round_half_away(values: Array | np.floating | float) -> Array:
-    """As C's round(); numpy's rounds halves to even."""
+    """Rounds halves away from zero, as C's round() does. NumPy's rounds them to even."""
     whole = np.trunc(values)
     return np.asarray(whole + np.trunc(2 * (values - whole)))
 
 
 def multiplier(real: float) -> tuple[int, int]:
-    """`real` as (m, shift) with real = m * 2**(shift - 31), and m in [2**30, 2**31) or 0."""
+    """Returns (m, shift) with real = m * 2**(shift - 31), where m is in [2**30, 2**31) or is 0."""
     if not math.isfinite(real):  # an output scale of 0, for which every stored value means 0
         return 0, 0
     fraction, shift = math.frexp(real)
@@ -102,7 +104,7 @@ def activation_bounds(activation: str) -> tuple[float, float]:
 
 
 def activation_range(activation: str, output: Tensor) -> tuple[int, int]:
-    """The clamp that a fused activation puts on a quantised output."""
+    """Returns the bounds to which a fused activation clamps a quantised output."""
     low, high = limits(output)
 
     def quantize(bound: float) -> int:

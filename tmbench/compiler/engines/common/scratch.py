@@ -15,13 +15,13 @@ _Choice = TypeVar("_Choice")
 
 
 def scratch_room(work: Product) -> int:
-    """In bytes. It is in proportion to the tensors, so that small models stay small: twice the
-    smaller tensor, two widened rows, which are the least to work with, and 768 for tiny layers."""
+    """Returns the bytes that an engine may take. They are in proportion to the tensors, so that
+    small models stay small: twice the smaller tensor, two widened rows, and 768 for tiny layers."""
     return _limited(work, min(2 * min(_tensor_sizes(work)) + 4 * work.layout.depth + 768, _MOST))
 
 
 def with_ram(work: Product, cycles: float, scratch: int) -> float:
-    """Cycles, with a charge for that many bytes: what to choose the size of scratch by."""
+    """Adds a charge for that many bytes to the cycles. Engines choose their scratch by this."""
     late = work.layout.depth > work.layout.window.pixels
     # A grouped layer's output cannot overlap its input, so it is likely to set the peak.
     worth = _GROUPED_WORTH if work.layout.groups > 1 else _LATE_WORTH if late else _WORTH
@@ -33,7 +33,7 @@ def with_ram(work: Product, cycles: float, scratch: int) -> float:
 
 
 def ample_room(work: Product) -> int:
-    """In bytes, for an engine that is a fifth faster or more, but only with much scratch. The
+    """Returns the bytes for an engine that is a fifth faster or more, but needs much scratch. The
     scheduler sets a limit where the layer would otherwise need more RAM than in TFLM."""
     if work.node.cpu.lean:
         return 0
@@ -47,7 +47,7 @@ def best_in_ample_room(
     cycles: Callable[[Product, _Choice], float],
     scratch_bytes: Callable[[_Choice], int],
 ) -> _Choice | None:
-    """The quickest of the choices that fit `ample_room`, with a small charge for their scratch."""
+    """Returns the quickest choice that fits `ample_room`, with a small charge for its scratch."""
     room = ample_room(work)
     return min(
         (choice for choice in choices if scratch_bytes(choice) <= room),
@@ -62,7 +62,7 @@ def _limited(work: Product, room: int) -> int:
 
 
 def _tensor_sizes(work: Product) -> tuple[int, int]:
-    """The elements of the input and of the output."""
+    """Returns the number of elements in the input and in the output."""
     window = work.layout.window
     inputs = window.batches * window.y.size * window.x.size * work.layout.pixel_step
     return inputs, window.pixels * len(work.channels)

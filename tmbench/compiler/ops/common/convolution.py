@@ -14,7 +14,10 @@ _WIDEST_BLOCK = 4  # channels; blocks that are a multiple of this suit every eng
 
 
 def lower_work(work: Work, source: Tensor | None = None) -> Lowered:
-    """The output may overlap `source`, if that is given: the work must then be the whole layer."""
+    """Lowers the work with the engine that suits it best.
+
+    Pass `source` only if the work is the whole layer. The output may then overlap that input.
+    """
     engine = choose(work)
     plan = plan_of(engine, work)
     leads = {}
@@ -24,7 +27,7 @@ def lower_work(work: Work, source: Tensor | None = None) -> Lowered:
 
 
 def in_turn(parts: Sequence[Lowered]) -> Lowered:
-    """The last part names the kernel."""
+    """Joins parts that run one after another. The report names the last part's kernel."""
     calls = tuple(call for part in parts for call in part.calls)
     return Lowered(calls, parts[-1].kernel, cycles=sum(part.cycles for part in parts))
 
@@ -32,8 +35,11 @@ def in_turn(parts: Sequence[Lowered]) -> Lowered:
 def lower_convolution(
     node: Node, layer: Weighted, layout: Layout, matrix: Array | None = None
 ) -> Lowered:
-    """A whole layer, from input 0 to the output. `matrix` has the flat indices of each channel's
-    weights, if they are not simply one channel after another."""
+    """Lowers a whole layer, from input 0 to the output.
+
+    Pass `matrix`, the flat indices of each channel's weights, if the tensor does not simply hold
+    them one channel after another.
+    """
     source, weights, output = node.input(0), layer.weights, node.output
     channels = layout.output_step
     blocks = [range(channels)]
@@ -54,7 +60,7 @@ def lower_convolution(
 def rearranged(
     source: Tensor, start: int, shape: tuple[int, ...], steps: tuple[int, ...]
 ) -> tuple[Lowered, Scratch]:
-    """Copies a strided view with four axes to new scratch."""
+    """Returns a call that copies a strided view with four axes, and the scratch that it fills."""
     scratch = Scratch(int(np.prod(shape)), source.type)
     parameters = {"shape": shape, "steps": steps}
     call = Call("conv.h", "rearrange", parameters, (View(source, start), scratch))
