@@ -17,6 +17,16 @@ TMBENCH_INLINE uint32_t index_at(const uint8_t* indices, uint32_t position) {
   return (word >> shift) & ((1u << kBits) - 1);
 }
 
+// Whether the elements that end a row are decoded from the last to the first. For Helium, GCC's
+// vectoriser is off, and it then divides twice for each element of a loop that starts at 0.
+#ifdef __ARM_FEATURE_MVE
+template <int kRun>
+constexpr bool kEndsBackwards = (kRun & (kRun - 1)) != 0;
+#else
+template <int kRun>
+constexpr bool kEndsBackwards = false;
+#endif
+
 // A row's elements lie in runs of P::run. The runs start P::pitch apart, and P::places says where
 // each element goes in its run. P::unit elements are a whole number of bytes and of runs, so every
 // shift and offset in the unrolled loop is a constant.
@@ -39,7 +49,8 @@ TMBENCH_KERNEL void decode_runs(const uint8_t* indices, const T* table, int tabl
       indices += kUnitBytes;
       start += P::unit / P::run * P::pitch;
     }
-    for (uint32_t i = 0; i < rest; ++i) {
+    for (uint32_t done = 0; done < rest; ++done) {
+      const uint32_t i = kEndsBackwards<P::run> ? rest - 1 - done : done;
       output[start + i / P::run * P::pitch + P::places[i % P::run]] =
           table[index_at<P::bits>(indices, i)];
     }
