@@ -54,14 +54,16 @@ def _accepts(work: Depthwise) -> bool:
 
 def _cost(work: Depthwise) -> float:
     """Weaving takes 16 cycles for 16 bytes of four lines. For each channel, a patch's gather takes
-    2 and a pattern of weights 1, and a sum 1.6 to make and store. An output then takes 1.7. A strip
-    takes 25 to set its pointers, and a group of lines 130 for its calls."""
+    2 and a pattern of weights 1. An output takes 3.3 to sum, rescale and store, and 0.7 more if it
+    has a patch to itself, since its gather then has less to overlap with. A strip takes 25 to set
+    its pointers, and a group of lines 130 for its calls."""
     window, channels = work.window, len(work.channels) + -len(work.channels) % BLOCK
     lines, pixels = _per_patch(window.y), _per_patch(window.x)
     groups, strips = -(-window.y.outputs // lines), -(-window.x.outputs // _strip_pixels(work))
     patches = -(-window.x.outputs // pixels)
     group = _woven_bytes(work) + channels * (2 * patches + strips * lines * pixels)
-    return window.batches * groups * (group + 25 * strips + 130) + window.pixels * channels * 3.3
+    outputs = window.pixels * channels * (3.3 if lines * pixels > 1 else 4)
+    return window.batches * groups * (group + 25 * strips + 130) + outputs
 
 
 def _weights(work: Depthwise, blocks: Array) -> Array:

@@ -250,9 +250,9 @@ def _plan(work: Product) -> Plan:
         "group_weights": weights[0].size,
         "group_table": tables[0].size,
     }
-    # The first loop loads one vector past the last weights.
+    # The loops load one vector past the last weights, and one past the end of the table.
     order = np.concatenate([*weights, [-1] * _VECTOR])
-    table = words(np.concatenate([factors[0], [0, 0], *tables]))
+    table = words(np.concatenate([factors[0], [0, 0], *tables, [0] * 4]))
     strip = Scratch(_strip_bytes(work, shape)) if staged else None
     sums = Scratch(min(shape.pixels, _ROWS) * (chunk + -chunk % 4), "int32")
     arguments = (work.source, Packed(work.layer.weights, order), table, strip, sums, work.to)

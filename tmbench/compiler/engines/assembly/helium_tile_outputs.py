@@ -12,7 +12,8 @@ while the last eight are still being narrowed and stored.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tmbench.compiler.engines.assembly.code import Code, when
+from tmbench.compiler.engines.assembly.code import Code, flattened, when
+from tmbench.compiler.engines.assembly.helium_order import in_good_order
 from tmbench.compiler.engines.assembly.helium_tile_shape import (
     OUTPUT,
     STACK,
@@ -83,7 +84,7 @@ def _four(k: Tile, sums: Sequence[str]) -> _Four:
 
 def outputs_loop(k: Tile) -> bool:
     """Whether this is a real loop, which needs lr, and is not written out in full."""
-    return k.channels // 8 > (4 if k.is_hot else 2)
+    return k.channels // 8 > (4 if k.is_hot else 1)
 
 
 def all_outputs(k: Tile, meanwhile: Sequence[str]) -> Iterator[Code]:
@@ -97,32 +98,37 @@ def all_outputs(k: Tile, meanwhile: Sequence[str]) -> Iterator[Code]:
     if k.uniform:
         yield f"ldr {ZERO}, {STACK('scale')}", f"ldrd {UNIFORM_MULTIPLIER}, {ZERO}, [{ZERO}]"
         yield f"vdup.32 {UNIFORM_POWER}, {ZERO}"
-    yield when(not k.output.rescale.rectified, f"mov {ONE}, #1")
-    pointers = [point(OUTPUTS[row], OUTPUT, row * step) for row in range(k.rows)]
-    yield _start(k, [f"mov {ZERO}, #{k.output.rescale.zero_point}", *pointers])
-    followed = eights if left else eights - 1  # the eights that more channels follow
-    if outputs_loop(k):
-        yield set_to("lr", followed), ALIGN, "next_eight:", _eight(k), "le lr, <-next_eight"
-    else:
-        yield (_eight(k) for _ in range(followed))
-    if left > 4:
-        yield _up_to_four(k, 4), _start(k)
-    yield _up_to_four(k, left % 4 or 4) if left else _eight(k, closing)
+    yield _four(k, EVEN).load_biases(), when(not k.output.rescale.rectified, f"mov {ONE}, #1")
+    yield f"mov {ZERO}, #{k.output.rescale.zero_point}"
+    yield (point(OUTPUTS[row], OUTPUT, row * step) for row in range(k.rows))
+    if k.is_hot:
+        yield _start(k), _repeated(k, eights if left else eights - 1, _eight(k))
+        yield when(not left, _eight(k, closing))
+    else:  # shorter code, in which the eights do not overlap
+        eight = in_good_order((_start(k), _eight(k, iter(()))))
+        yield _repeated(k, eights, eight), when(left, _start(k))
+    yield when(left > 4, _up_to_four(k, 4), _start(k)), when(left, _up_to_four(k, left % 4 or 4))
     yield closing
 
 
-def _start(k: Tile, meanwhile: Sequence[Code] = ()) -> Iterator[Code]:
-    """Begins four channels, as far as `_eight` does for those that follow it."""
-    even, scalar = _four(k, EVEN), iter(meanwhile)
-    yield even.load_biases(), next(scalar, ()), even.load(0), even.add(0)
+def _repeated(k: Tile, count: int, body: Code) -> Code:
+    if outputs_loop(k):
+        return set_to("lr", count), ALIGN, "next_eight:", body, "le lr, <-next_eight"
+    return flattened(body) * count
+
+
+def _start(k: Tile) -> Iterator[Code]:
+    """Begins four channels whose biases are loaded, as far as `_eight` does for the next."""
+    even = _four(k, EVEN)
+    yield even.load(0), even.add(0)
     yield even.load_multipliers(), even.scale(0), even.load(1), even.lower(0), even.add(1)
     yield even.scale(1), even.load(2), even.lower(1), even.add(2), even.load_powers()
-    yield even.scale(2), scalar
+    yield even.scale(2)
 
 
 def _eight(k: Tile, closing: Iterator[Code] | None = None) -> Iterator[Code]:
-    """Finishes eight channels, and begins the next four. The last eight are given `closing` code
-    instead, of which they take as much as fits in their waits."""
+    """Finishes eight channels, and begins the next four. If it is given `closing` code, it
+    only loads their biases, and takes as much of that code as fits in its waits."""
     even, odd = _four(k, EVEN), _four(k, ODD)
     later = _four(k, () if closing else EVEN)
 
@@ -145,7 +151,7 @@ def _eight(k: Tile, closing: Iterator[Code] | None = None) -> Iterator[Code]:
     yield odd.load(1), even.shift(2), odd.add(1), odd.load_multipliers(), odd.scale(0)
     yield odd.load(2), odd.lower(0), odd.add(2), odd.scale(1), odd.load_powers(), odd.lower(1)
     yield even.narrow(0), odd.scale(2), even.narrow(1), odd.shift(0), even.narrow(2), odd.lower(2)
-    yield later.load_biases(), odd.shift(1), odd.narrow(0), odd.shift(2), odd.narrow(1)
+    yield even.load_biases(), odd.shift(1), odd.narrow(0), odd.shift(2), odd.narrow(1)
     yield later.load_multipliers(), wait(), limit(0), later.load(0), wait(), odd.narrow(2), store(0)
     yield later.add(0), later.scale(0), limit(1), later.lower(0), later.load(1), wait(), limit(2)
     yield store(1), later.add(1), later.scale(1), later.load(2), later.lower(1), later.add(2)
@@ -156,6 +162,7 @@ def _up_to_four(k: Tile, count: int) -> Iterator[Code]:
     """Finishes channels that are left over. Only the very last of them can be fewer than four."""
     even, size = _four(k, EVEN), k.output.size
     yield even.shift(0), even.lower(2), even.narrow(0), even.shift(1), even.shift(2)
+    yield when(count == 4, even.load_biases())
     yield even.narrow(1), when(count < 4, f"movs {ZERO}, #{count}"), even.narrow(2)
     yield when(count < 4, f"vctp.32 {ZERO}")
     yield (k.output.limit(values, ODD[0]) for values in even.sums)
