@@ -3,6 +3,7 @@
 // output of another layer.
 #pragma once
 
+#include "../loops.h"
 #include "../product.h"
 #include "../values.h"
 
