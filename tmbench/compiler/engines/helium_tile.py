@@ -102,6 +102,8 @@ def _shape(work: Product) -> Shape:
     shape = min(options, key=lambda option: option.steps)
     assert shape.columns
     room = min(_LEAN_STRIP_BYTES if work.node.cpu.lean else _STRIP_BYTES, window.pixels * 8)
+    if (free := work.node.cpu.most_scratch) is not None and not work.node.cpu.lean:
+        room = max(room, min(free // 2, _STRIP_BYTES))  # a band's few pixels need not limit it
     most = max((room - shape.depth) // shape.columns.row_step + 1, _ROWS)
     pixels = window.x.outputs if most + 2 >= window.x.outputs else most - most % _ROWS
     return replace(shape, pixels=pixels)
