@@ -311,12 +311,12 @@ def _add_n(node: Node) -> Lowered:
 
 
 _TYPES = ("float32", "int8", "int16", "int32")
-_NO_ZERO = "A divisor of 0 stops the run."
+_NO_ZERO = "A divisor of 0 makes the inference fail."
 
 OPS = {
     "ADD": Op(partial(_add, sign=1), _TYPES),
     "ADD_N": Op(_add_n, ("float32", "int8")),
-    "DIV": Op(_div, ("float32", "int8", "int32"), note=f"In integers: {_NO_ZERO.lower()}"),
+    "DIV": Op(_div, ("float32", "int8", "int32"), note=f"For int8 and int32, {_NO_ZERO.lower()}"),
     "FLOOR_DIV": Op(_floor_div, ("float32",), note=_NO_ZERO),
     "FLOOR_MOD": Op(_floor_mod, ("float32",)),
     "MAXIMUM": Op(partial(_extreme, "Maximum", np.maximum), (*_TYPES, "int64")),
