@@ -73,7 +73,9 @@ def share_missed(between: Array, cache: Cache | None) -> Array:
     if cache is None:
         return np.ones_like(between)
     spread = 1 / (cache.ways or cache.size // cache.line)
-    return np.asarray(np.clip((between / cache.size - 1 + spread) / (2 * spread), 0, 1))
+    crowded = np.clip((between / cache.size - 1 + spread) / (2 * spread), 0, 1)
+    # It rises slowly at first, because the lines of one block do not push each other out.
+    return np.asarray(crowded**2 * (3 - 2 * crowded))
 
 
 class Traffic:

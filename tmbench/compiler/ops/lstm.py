@@ -106,7 +106,7 @@ def lstm(node: Node) -> Lowered:
         calls += (
             _reading_later(call, source, start * source.shape[-1]) for call in from_input.calls
         )
-        calls.append(Call("lstm.h", "lstm", parameters, (start, end, *fixed)))
+        calls.append(Call("lstm.h", "lstm", parameters, (start, end, *fixed), passes=end - start))
     # A step's output is written once its input has been read.
     leads = {source: max(output.nbytes - source.nbytes, 0)}
     step = hidden_cycles + _UNIT_CYCLES * units / vectors_of(node).words
