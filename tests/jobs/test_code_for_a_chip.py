@@ -94,3 +94,13 @@ def test_the_estimate_follows_the_modelled_cycles():
     for row in rows:
         assert row.slower <= schedules.MOST_SLOWER
         assert row.default.estimated == pytest.approx(row.default.modelled, rel=0.2)
+
+
+def test_a_bare_core_is_not_charged_for_the_waits_that_an_engine_allows_for():
+    """On a Cortex-M4, copying the weights to scratch pays only where the flash has wait states."""
+    model = needs.shared("models/tflm/micro_speech_lstm.tflite")
+    default, copying = (
+        tmbench.run(model, target="cortex_m_qemu:cortex-m4", **options)
+        for options in ({}, {"no_pass": "all"})
+    )
+    assert default.cycles.total < 0.95 * copying.cycles.total

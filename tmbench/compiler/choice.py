@@ -154,8 +154,9 @@ def _saves_enough(choice: Choice, faster: Choice, least: int) -> bool:
 
 
 def cycles_on(candidate: Candidate, memory: ChipMemory | None) -> float:
-    waits = candidate.traffic.waits(candidate.banks_on(memory)).total if memory else 0
-    return candidate.schedule.cycles + waits
+    if memory is None:
+        return candidate.schedule.cycles - candidate.traffic.assumed_waits
+    return candidate.schedule.cycles + candidate.traffic.waits(candidate.banks_on(memory)).total
 
 
 def _schedules(ir: Ir, settings: Settings, limit: int) -> Iterator[Schedule]:

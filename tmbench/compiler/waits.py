@@ -100,6 +100,13 @@ class Traffic:
     def constant_bytes(self) -> int:
         return sum(aligned(len(constant)) for constant in self._reads.constants)
 
+    @cached_property
+    def assumed_waits(self) -> float:
+        """The cycles of the engines' estimates that a core without wait states does not take."""
+        if not any(run.assumed_waits for step in steps(self._statements) for run in step.runs):
+            return 0
+        return sum(self._reads.assumed_waits.values())
+
     def cycles_in(self, loop: Assembly) -> float:
         """The core's cycles in that code, at most."""
         return self._reads.work[loop]
