@@ -130,10 +130,21 @@ def test_damage_that_tflm_does_not_notice():
         1295: "CAST",  # of a negative float to uint32
         1759: "PACK",  # with a wrong count of inputs
     }
+    assert_clean_endings(damaged_files(seeds))
+
+
+def test_a_refusal_for_a_huge_shape_does_not_use_up_the_memory():
+    """With its shapes mended, each of the first two has tens of millions of values."""
+    seeds = {334: "RELU6", 1309: "RESIZE_NEAREST_NEIGHBOR", 589: "MIRROR_PAD", 227: "LOGICAL_OR"}
+    assert_clean_endings(damaged_files(seeds))
+
+
+def damaged_files(seeds):
+    """`seeds` has the operator that each is known to make."""
     files = {f"{seed}.tflite": bytes(damaged(seed)) for seed in seeds}
     made = [parse_model(content).graph.main.operators[0].name for content in files.values()]
     assert made == [*seeds.values()], "the seeds now make other models, so find new ones"
-    assert_clean_endings(files)
+    return files
 
 
 def assert_clean_endings(files):

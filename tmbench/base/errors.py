@@ -36,6 +36,11 @@ def explain(error: Exception) -> TmbenchError:
         bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
         kind = InputError if isinstance(error, bad_path) else ToolError
         return kind(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    if isinstance(error, MemoryError):
+        return ToolError(
+            "tmbench ran out of memory. If the model is meant to be small, `tmbench analyze` shows "
+            "whether one of its tensors has a wrong shape."
+        )
     if sys.flags.dev_mode:
         raise error
     import traceback

@@ -14,9 +14,12 @@ from tmbench.model.graph import Model
 from tmbench.model.reader import parse_model
 from tmbench.options.converting import ConvertOptions
 
+# In a model's inputs and outputs. Trying a remedy on more would take gigabytes, only for a hint.
+_MOST_VALUES = 4 << 20
+
 
 def remedy_for(model: Model, *, tflm_refuses: bool = False) -> Remedy | None:
-    """Returns None if the model needs no mending, or if the command would fail.
+    """Returns None if the model needs no mending, is too large to try, or cannot be mended.
 
     `tflm_refuses` says that TFLM refused the model, although the built-in runtime may take it.
     """
@@ -35,7 +38,7 @@ def _tried(content: bytes, path: str) -> Remedy | None:
         key = min(signatures, key=lambda signature: signature.subgraph).key
     output = f"{model_stem(path)}_tflm.tflite"
     try:
-        conversion, result = attempt(model, output, ConvertOptions(signature=key))
+        conversion, result = attempt(model, output, ConvertOptions(signature=key), _MOST_VALUES)
     except InputError:
         return None
     if conversion.failures or not conversion.changes or wrong_answer(result):

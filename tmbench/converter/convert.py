@@ -1,5 +1,6 @@
 """One conversion of a .tflite model, in memory: mends it, checks the result, and reports both."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,14 +27,19 @@ def refusal(path: str, reason: CannotMend) -> InputError:
     return InputError(f"{path} cannot be converted: {text}{'.' * (text[-1] != '.')}")
 
 
-def attempt(source: Model, output: str, options: ConvertOptions) -> tuple[Conversion, Model]:
-    """Converts and checks the model, and writes nothing. `output` only goes into the report."""
+def attempt(
+    source: Model, output: str, options: ConvertOptions, most_values: float = math.inf
+) -> tuple[Conversion, Model]:
+    """Converts and checks the model, and writes nothing. `output` only goes into the report.
+
+    It refuses a model whose inputs and outputs would have more than `most_values`.
+    """
     if options.channels_last:
         raise InputError(
             "--channels-last is for ONNX files. A .tflite model keeps its inputs' axes."
         )
     try:
-        mended, result, samples = _converted(source, options)
+        mended, result, samples = _converted(source, options, most_values)
         checked = _checked(source, mended, result, samples, options)
     except CannotMend as reason:
         raise refusal(source.path, reason) from None
@@ -77,11 +83,15 @@ def _streamed(whole: Conversion, model: Model, options: ConvertOptions) -> tuple
     return conversion, found.model
 
 
-def _converted(source: Model, options: ConvertOptions) -> tuple[Mended, Model, Samples]:
+def _converted(
+    source: Model, options: ConvertOptions, most_values: float = math.inf
+) -> tuple[Mended, Model, Samples]:
     """Returns the mended net, its model, and samples in the types of the original's inputs."""
     mended = mend(source, options.shape, options.signature)
     result = written(mended, source)
     require_runnable(result)
+    if sum(tensor.size for tensor in (*result.graph.inputs, *result.graph.outputs)) > most_values:
+        raise CannotMend("its inputs and outputs are too large to check")
     given, samples = result.graph.inputs, None
     if options.input:
         samples = load_samples(result.graph, options, 0)
