@@ -1,13 +1,13 @@
-// Copies the inputs of a line of windows as columns. compiler/engines/common/columns.py says how
-// they lie. A Stager has the staged Element, copy(from, to) and pad(to) for one tap, and how many
-// taps are kUnrolled.
+// Copies the inputs of a line of windows as columns. A column holds the inputs under one tap in x,
+// for every tap in y. A Stager does the copying. It has the type Element, copy(from, to) and
+// pad(to) for one tap, and kUnrolled, the number of taps in one turn of the loop.
 #pragma once
 
 #include "fixed_point.h"
 
 namespace tmbench {
 
-// The size of the part that begins at `start`: the last may be smaller.
+// Returns the size of the part that begins at `start`. The last part may be smaller than kPart.
 template <int kWhole, int kPart>
 TMBENCH_INLINE int part_size(int start) {
   return kWhole % kPart == 0 || start + kPart <= kWhole ? kPart : kWhole % kPart;
@@ -20,7 +20,7 @@ constexpr bool kCopiesLines = false;
 template <typename Stager>
 constexpr bool kCopiesLines<Stager, decltype(void(Stager::kLines))> = Stager::kLines;
 
-// `count` taps of padding, kStep elements apart. Returns the place of the next.
+// Writes `count` taps of padding, kStep elements apart. Returns the place of the next tap.
 template <typename Stager, int kStep>
 TMBENCH_INLINE auto* pad_taps(typename Stager::Element* to, int count) {
   TMBENCH_UNROLL_BY(1)
@@ -28,7 +28,7 @@ TMBENCH_INLINE auto* pad_taps(typename Stager::Element* to, int count) {
   return to;
 }
 
-// The inputs of `pixels` outputs, from (y, x) on. An element that no tap fills has a weight of 0.
+// Copies the inputs of `pixels` outputs from (y, x) on. An element that no tap fills has weight 0.
 // The taps in y before `first_tap` are left as they are.
 template <typename P, typename Stager>
 TMBENCH_INLINE void stage_columns(const int8_t* image, int y, int x, int pixels, void* line,
