@@ -30,7 +30,7 @@ def runs_rightly_in_tflm(file):
     """A manifest has the CRC of each model that TFLM runs."""
     folder, *rest = file.parts
     row = needs.manifest(folder).get("/".join(rest), {}) if folder.endswith("models") else {}
-    return "output_crc32" in row and advice._runs_rightly(read_model(needs.shared(file)))
+    return "output_crc32" in row and advice._runs_correctly(read_model(needs.shared(file)))
 
 
 def harmless_input(path):
