@@ -1,5 +1,7 @@
 """`convert --stream`: under the wheel, the streamed model equals the original on every window."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from tests.support.models import parsed
 from tests.support.rig import Case, check
 from tmbench.check.reference import run_references
 from tmbench.converter.streaming import CannotStream, stream
+from tmbench.model.graph import Signature
 from tmbench.model.reader import read_model
 
 WAKE_WORD = "models/mlperf_tiny/str_ww_ref_model.tflite"
@@ -210,6 +213,16 @@ def test_a_flat_input_is_cut_into_the_frames_of_its_reshape():
     assert (found.frames_per_window, found.frames_per_step) == (49, 2)
     assert result.inputs[0].shape == (1, 20)
     assert_equal_on_every_window([slid(original, result, found, 20)], 20)
+
+
+def test_a_signature_that_names_a_tensor_which_is_no_output_does_no_harm():
+    net = Network(np.random.default_rng(0), "int8", [1, 1, 64, 8], 2)
+    net.residual(3, 1, causal=True)
+    original = net.head("last")
+    (source,), (output,) = original.main.inputs, original.main.outputs
+    stale = Signature("serving_default", 0, {"x": source}, {"y": output, "cut off": source})
+    result, _ = stream(replace(original, signatures=(stale,)))
+    assert result.signatures[0].outputs == {"y": result.main.outputs[0]}
 
 
 def test_padding_in_time_is_refused_with_its_layer():

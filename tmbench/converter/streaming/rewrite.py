@@ -22,12 +22,14 @@ def streamed(graph: Graph, plan: Plan) -> Graph:
     if start.operators:
         main.operators.insert(0, LinkedOperator("CALL_ONCE", (), (), {"init_subgraph_index": 1}))
     first = main.subgraph([writer.frames], outputs, graph.main.name)
+    # A model that was cut short may have a signature that still names its former outputs.
+    moved = dict(zip(graph.main.outputs, first.outputs, strict=True))
     signatures = tuple(
         Signature(
             old.key,
             0,
             dict.fromkeys(old.inputs, first.inputs[0]),
-            {name: first.outputs[graph.main.outputs.index(at)] for name, at in old.outputs.items()},
+            {name: moved[at] for name, at in old.outputs.items() if at in moved},
         )
         for old in graph.signatures
     )
