@@ -1,11 +1,11 @@
 // What the engines for the DSP extension (Cortex-M4, M7, M33) share. The extension multiplies two
-// pairs of 16-bit values in one instruction. SXTB16 widens bytes 0 and 2 of a word to such a pair,
-// or with a rotation, bytes 1 and 3.
+// pairs of 16-bit values in one instruction.
 // The arithmetic follows TensorFlow Lite Micro (Apache-2.0), whose results it must equal.
 #pragma once
 
 #include "../fixed_point.h"
 #include "assembly.h"
+#include "dsp_bytes.h"
 
 // The macros `scale`, `round`, `saturate` and `store` turn a sum into an output, and `to_output`
 // does the first three. The table holds twice the multiplier, less 2^32, so SMMLAR adds the sum
@@ -64,24 +64,3 @@
 #define TMBENCH_DSP_OUTPUT(P)                                                                    \
   [shifts_right] "n"(P::shifts_right), [rectified] "n"(P::rectified), [zero] "n"(P::zero_point), \
       [low] "n"(P::low), [high] "n"(P::high), [size] "n"(sizeof(typename P::Output))
-
-namespace tmbench {
-
-template <int kBytes = 4>
-TMBENCH_INLINE uint32_t load_word(const void* from) {
-  uint32_t word = 0;
-  __builtin_memcpy(&word, from, kBytes);
-  return word;
-}
-
-TMBENCH_INLINE uint32_t even_bytes(uint32_t word) {
-  asm("sxtb16 %0, %1" : "=r"(word) : "r"(word));
-  return word;
-}
-
-TMBENCH_INLINE uint32_t odd_bytes(uint32_t word) {
-  asm("sxtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
-  return word;
-}
-
-}  // namespace tmbench

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../fixed_point.h"
-#include "dsp.h"
+#include "dsp_bytes.h"
 
 namespace tmbench {
 
