@@ -33,13 +33,16 @@ def differing(folder: Path, files: Mapping[str, bytes]) -> set[str]:
 
 
 def _listed(folder: Path) -> set[str]:
+    """Names that lead out of the folder are left out, so that nothing there is ever deleted."""
+    damaged = InputError(f"{folder / _LIST} is damaged. Delete the folder, and rerun.")
     try:
         names = {str(name) for name in json.loads((folder / _LIST).read_bytes())}
-        for name in names:
-            (folder / name).resolve()  # raises a ValueError for a name that no file can have
     except FileNotFoundError:
         return set()
     except (ValueError, TypeError):
-        raise InputError(f"{folder / _LIST} is damaged. Delete the folder, and rerun.") from None
-    inside = folder.resolve()
-    return {name for name in names if (folder / name).parent.resolve().is_relative_to(inside)}
+        raise damaged from None
+    if any("\0" in name for name in names):
+        raise damaged
+    root, parents = folder.resolve(), {name: (folder / name).parent for name in names}
+    inside = {parent for parent in set(parents.values()) if parent.resolve().is_relative_to(root)}
+    return {name for name, parent in parents.items() if parent in inside}

@@ -24,6 +24,8 @@ def can_use_make() -> bool:
 
 def run_steps(recipe: Recipe, compiler: str, folder: Path) -> Outcome:
     """Makes each output that is not there. The caller has deleted the stale ones."""
+    if all((folder / step.output).exists() for step in recipe.steps):
+        return Outcome(False, b"")
     # An outer make's variables and job server are not meant for this one.
     inherited = {k: v for k, v in os.environ.items() if not re.match("(GNU)?MAKE|MFLAGS", k)}
     with scratch_cache() as zig_variables:
