@@ -9,11 +9,13 @@ from pathlib import Path
 
 MODEL = Path(__file__).resolve().parents[2] / "shared/models/tflm/person_detect.tflite"
 RUN = ("run", str(MODEL), "--target", "stm32l4r5zi")
+FIT = ("fit", str(MODEL), "--build-dir", "for-fit")  # so that it reuses nothing of `run`
 # Each has a label, its arguments and an aim in seconds. They run in this order, in one folder.
 COMMANDS = (
     ("`run`, empty build folder", RUN, 2.0),
     ("`run`, nothing changed", RUN, 1.2),
-    ("`fit`, all chips", ("fit", str(MODEL)), 15.0),
+    ("`fit`, all chips, empty build folder", FIT, 15.0),
+    ("`fit`, all chips, nothing changed", FIT, 15.0),
     ("`analyze`", ("analyze", str(MODEL)), 1.0),
     ("`--help`", ("--help",), 0.2),
 )
