@@ -130,7 +130,7 @@ def _fit_table(table: bytes, low: int, high: int, zero_point: int, up: int) -> _
     if widths[best].min() < 0:
         return None
     sums = np.hstack([least, most])
-    pairs = (tuple(map(tuple, array.tolist())) for array in (windows[best], sums))
+    pairs = (tuple((a, b) for a, b in array.tolist()) for array in (windows[best], sums))
     return _Fit(shift, up, tuple(tried[best].tolist()), *pairs)
 
 
