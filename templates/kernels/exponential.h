@@ -7,14 +7,16 @@
 
 namespace tmbench {
 
+// Adding this rounds to a whole number, and leaves a float's exponent in the lowest bits.
+constexpr float kFloatRounder = 0x1.8p23f + 127;
+
 // Splits exp(x) into power * exp(r), where `power` is a power of 2, and r lies within 0.35 of 0.
 template <typename V>
 struct Reduced {
   // x must lie from -88 to 88. At -88, the power is 0.
   TMBENCH_INLINE explicit Reduced(V x) {
-    // Adding this rounds to a whole number, and leaves a float's exponent in the lowest bits.
-    constexpr float kRounder = 0x1.8p23f + 127;
-    const V sum = times_plus(like(x, 1.44269504f), x, kRounder), octaves = plus(sum, -kRounder);
+    const V sum = times_plus(like(x, 1.44269504f), x, kFloatRounder),
+            octaves = plus(sum, -kFloatRounder);
     // The first part of ln 2 has so few bits that its multiples are exact.
     r = multiply_add(multiply_add(x, octaves, -0.693359375f), octaves, 2.12194440e-4f);
     power = float_of(bits_of(sum) << 23);

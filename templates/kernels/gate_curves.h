@@ -12,9 +12,7 @@ namespace tmbench {
 template <int kMore>
 struct PowerOfTwo {
   TMBENCH_INLINE explicit PowerOfTwo(float x) {
-    // Adding this rounds to a whole number, and leaves a float's exponent in the lowest bits.
-    constexpr float kRounder = 0x1.8p23f + 127;
-    const float sum = x + kRounder, rest = x - (sum - kRounder), square = rest * rest;
+    const float sum = x + kFloatRounder, rest = x - (sum - kFloatRounder), square = rest * rest;
     power = float_of((bits_of(sum) + static_cast<uint32_t>(kMore)) << 23);
     even = square + 20.8136898f;
     odd = rest * (square * 0.0577622650f + 7.21347520f);
