@@ -24,13 +24,13 @@ def offer_notes(
     job: Job,
     compiled: Sequence["Program | None"],
     timings: Sequence[Timing],
-    chip: Chip | None,
+    chip: Chip,
     reserve: int = 0,
 ) -> tuple[Note, ...]:
     """For models that share the chip."""
     programs = [program for program in compiled if program]
     cycles = [timing.cycles for timing in timings if timing.cycles]
-    if not (chip and programs) or len(cycles) < len(programs) or job.against_spending:
+    if not programs or len(cycles) < len(programs) or job.against_spending:
         return ()
     total = sum(each.total for each in cycles)
     at_most = sum(

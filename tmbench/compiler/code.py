@@ -9,8 +9,8 @@ from tmbench.compiler.lowering import ALIGNMENT, Origin, Parameter
 from tmbench.model.graph import Array, Tensor
 
 
-def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+def aligned(size: int, multiple: int = ALIGNMENT) -> int:
+    return -(-size // multiple) * multiple
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from tmbench.compiler.code import aligned
 from tmbench.compiler.ir import Ir, all_nodes
 from tmbench.compiler.lowering import Cpu
 from tmbench.model.graph import ABSENT, Operator, Subgraph, Tensor
@@ -196,4 +197,4 @@ def _scratch_of_cmsis_nn(layer: _Layer) -> int:
 
 
 def _aligned(size: int) -> int:
-    return size + -size % _ALIGNMENT
+    return aligned(size, _ALIGNMENT)
