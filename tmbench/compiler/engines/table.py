@@ -17,9 +17,8 @@ from tmbench.compiler.engines.common.work import Product, Work
 
 E = TypeVar("E", bound=Engine[Any])
 
-_AS_FAST = (
-    1.05  # of engines whose cycles are this close, a lean layer takes the one with less scratch
-)
+# Of engines whose cycles are this close, a lean layer takes the one with less scratch.
+_AS_FAST = 1.05
 
 
 @cache

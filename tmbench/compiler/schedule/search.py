@@ -24,9 +24,8 @@ _LARGE_SCRATCH = 12288  # bytes: with a part of this, a layer can be nearly as f
 _NEAR_PEAK = 0.7  # of the peak: a node that needs more is also tried with less scratch
 _AT_PEAK = 0.9  # of the peak: a lean node that needs more is tried with still less
 _MOST_SLOWER = 1.5  # than a lean node or chain, for one with still less scratch
-_LARGE_SHARE = (
-    0.25  # of the bytes that a chain needs: with more scratch at its peak, it is tried with half
-)
+# A chain whose scratch at its peak is more than this share of its bytes is also tried with half.
+_LARGE_SHARE = 0.25
 _NEGLIGIBLE = 0.003  # of an inference: a chain that costs less is not tried with wider bands
 _MOST_CUTS = 3  # in a node's scratch, to bring it within a limit
 _MOST_SCHEDULES = 10

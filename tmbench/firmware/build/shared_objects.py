@@ -35,7 +35,8 @@ def sharing_model_code(recipe: Recipe, folder: Path, store: Path | None) -> Iter
         yield
         return
     key = _key(recipe, step)
-    # Few codes share a lock by chance, and the lock files need no clearing away.
+    # The lock is named by the key's first two digits, so there are at most 256 lock files and none
+    # needs deleting. Now and then, two different builds wait for each other needlessly.
     with FileLock(store / "locks" / key[:2]), _sharing({step: store / "code" / key}, folder):
         yield
     with suppress(OSError):
